@@ -1,0 +1,23 @@
+"""fMRI decoding for BIDS datasets.
+
+The names below are the public API, for scripts and for plugins. Each is imported on first use,
+so that ``bidsdecode --help`` loads no numerical library.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+__version__ = "0.1.0"
+
+if TYPE_CHECKING:
+    from bidsdecode.public import *  # noqa: F403
+
+from bidsdecode.hookspecs import Plugin as Plugin
+from bidsdecode.hookspecs import hookimpl as hookimpl
+
+
+def __getattr__(name: str) -> Any:
+    # Submodules are lower-case too, and "from bidsdecode import limits" asks here first.
+    if name[0].isupper() or name in ("run", "decode"):
+        return getattr(import_module("bidsdecode.public"), name)
+    raise AttributeError(f"module 'bidsdecode' has no attribute {name!r}")

@@ -1,0 +1,124 @@
+"""The Python API: the same settings as the command line, on a dataset or on plain arrays."""
+
+from collections.abc import Mapping
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+
+from bidsdecode import notes
+from bidsdecode.arrays import Texts
+from bidsdecode.errors import DataError, UnknownLevelError, UsageError, suggestion
+from bidsdecode.evaluation.study import make_study, run_step
+from bidsdecode.geometry import Geometry, Points
+from bidsdecode.inputs.features import read_features
+from bidsdecode.inputs.regions import locate_regions
+from bidsdecode.inputs.tables import as_label
+from bidsdecode.patterns import Patterns
+from bidsdecode.recipe import LEVELS, make_recipe
+from bidsdecode.results import Outcome, Results
+from bidsdecode.settings import FIELDS, INPUT, PATTERNS
+from bidsdecode.trials import Trials, numbers, occurrences
+from bidsdecode.workers import Workers, available_cores, one_blas_thread
+
+
+def run(
+    bids_dir: str | PathLike[str],
+    output_dir: str | PathLike[str],
+    level: str = "participant",
+    **settings: Any,
+) -> Results:
+    """Do what ``bidsdecode BIDS_DIR OUTPUT_DIR LEVEL`` does, and return the results.
+
+    settings: the fields of ``Settings``; a single value may stand for a list of one.
+    When a participant fails, the others still finish and are saved before the error is raised.
+    """
+    outcome = run_level(Path(bids_dir), Path(output_dir), level, settings, keep_all=True)
+    outcome.raise_failures()
+    return outcome.results
+
+
+def run_level(
+    bids_dir: Path, output_dir: Path, level: str, settings: Mapping[str, Any], keep_all: bool
+) -> Outcome:
+    if level not in LEVELS:
+        raise UnknownLevelError(
+            f'The level must be participant or group, not "{level}".{suggestion(level, LEVELS)}'
+        )
+    with one_blas_thread():
+        if level == "group":
+            from bidsdecode.workflow.group import run_group
+
+            return run_group(bids_dir, output_dir, settings)
+        from bidsdecode.workflow.participant import run_participants
+
+        return run_participants(bids_dir, output_dir, make_recipe(settings), keep_all)
+
+
+def decode(
+    patterns: ArrayLike,
+    trials: ArrayLike | Mapping[str, ArrayLike] | pd.DataFrame,
+    runs: ArrayLike | None = None,
+    *,
+    geometry: Geometry | None = None,
+    **settings: Any,
+) -> Results:
+    """Run the analyses on arrays, and write nothing.
+
+    patterns: (trials, features).
+    trials: a label for each trial, or a table. In a table, ``run``, ``session``, ``participant``
+        and ``onset`` have their usual roles. Give ``onset`` when trials come in blocks or in a
+        repeated order, so that the permutation test can respect that.
+    runs: each trial's run, unless the table has it.
+    geometry: where the features lie, for masks and searchlights.
+    """
+    for name in settings.keys() & FIELDS.keys() - {"normalize"}:
+        if FIELDS[name].metadata["group"] in (INPUT, PATTERNS):
+            raise UsageError(f"{name} applies to a BIDS dataset, and not to arrays.")
+    recipe = make_recipe(settings)
+    values = np.asarray(patterns)
+    values = values if values.dtype == np.float32 else values.astype(float, copy=False)
+    table = _table(trials, runs, recipe.settings.target[0])
+    if values.ndim != 2 or len(values) != len(table):
+        raise DataError(f"patterns has shape {values.shape}, but there are {len(table)} trials.")
+    if not np.isfinite(values.sum()):
+        raise DataError("patterns has NaN or infinite values. Leave those features out.")
+    size = values.shape[1]
+    if geometry is None:
+        geometry = Points(np.arange(size), np.arange(size, dtype=float)[:, None])
+    elif len(geometry) != size:
+        raise DataError(f"patterns has {size} features, but the geometry has {len(geometry)}.")
+    features = read_features(recipe.settings.features) if recipe.settings.features else None
+    table = features.join(table, recipe.steps[0].settings) if features else table
+    workers, results = Workers(recipe.settings.nprocs or available_cores()), Results()
+    with one_blas_thread(), notes.collect() as results.notes:
+        for step in recipe.steps:
+            regions = locate_regions(step.settings, None, None).read(geometry)
+            study = make_study(step, Patterns(values, table, geometry), regions, workers, features)
+            results.extend(run_step(step, study))
+    return results
+
+
+def _table(trials: Any, runs: ArrayLike | None, target: str) -> Trials:
+    given = dict(trials.items()) if isinstance(trials, Mapping | pd.DataFrame) else {target: trials}
+    given |= {} if runs is None else {"run": runs}
+    columns = {str(name): _texts(values) for name, values in given.items()}
+    if "run" not in columns or len({len(values) for values in columns.values()}) > 1:
+        sizes = ", ".join(f"{len(values)} of {name}" for name, values in columns.items())
+        raise DataError(f"Each trial needs a run and a value in every column; there are {sizes}.")
+    blank = np.full(len(columns["run"]), "")
+    participant, session = columns.get("participant", blank), columns.get("session", blank)
+    run = np.char.add(np.where(session != "", np.char.add(session, "_"), ""), columns["run"])
+    onset = numbers(columns.get("onset", blank))
+    order = np.argsort(onset, kind="stable")
+    position = np.empty(len(run), dtype=np.intp)
+    position[order] = occurrences(np.char.add(np.char.add(participant, "/"), run)[order])
+    return Trials(columns, participant, session, run, position, onset, blank, blank, blank)
+
+
+def _texts(values: ArrayLike) -> Texts:
+    cells = np.asarray(values, dtype=object).tolist()
+    return np.array(["" if pd.isna(c) or c == "n/a" else as_label(str(c)) for c in cells], dtype=str)

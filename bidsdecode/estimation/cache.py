@@ -1,0 +1,91 @@
+"""Keeps estimated patterns between commands, under a key made of everything that shaped them."""
+
+import hashlib
+import json
+from collections.abc import Iterable, Sequence
+from dataclasses import asdict
+from functools import cache
+from pathlib import Path
+from typing import Any
+from zipfile import BadZipFile
+
+import numpy as np
+import xxhash
+
+from bidsdecode import __version__
+from bidsdecode.errors import DataError
+from bidsdecode.estimation.estimate import Estimates, Request
+from bidsdecode.estimation.shift import Shift
+from bidsdecode.inputs.images import readable
+from bidsdecode.outputs.atomic import atomic
+from bidsdecode.registry import Choice
+from bidsdecode.settings import Settings
+
+
+def file_digest(path: Path) -> str:
+    status = path.stat()
+    return _file_digest(path, status.st_ino, status.st_ctime_ns, status.st_size)
+
+
+@cache
+def _file_digest(path: Path, *_version: int) -> str:
+    # An Analyze pair keeps its geometry in one file and its values in the other.
+    pair = [path.with_suffix(".hdr"), path.with_suffix(".img")]
+    digests = []
+    for part in pair if path in pair else [path]:
+        with readable(part), part.open("rb") as stream:
+            digests.append(hashlib.file_digest(stream, xxhash.xxh3_128).hexdigest())  # type: ignore[arg-type]
+    return "".join(digests)
+
+
+def digest(parts: Iterable[Any]) -> str:
+    """One key for arrays and plain values."""
+    state = xxhash.xxh3_128()
+    for part in parts:
+        if isinstance(part, np.ndarray):
+            state.update(f"{part.dtype}{part.shape}".encode())
+            state.update(np.ascontiguousarray(part).reshape(-1).view(np.uint8).data)
+        else:
+            state.update(repr(part).encode())
+    return state.hexdigest()
+
+
+def pattern_key(requests: Sequence[Request], estimator: Choice, settings: Settings) -> str:
+    """Covers the content of the inputs, and never their paths. Refuses a run that is a copy."""
+    parts: list[Any] = [__version__, str(estimator), estimator.plugin.version]
+    parts += [settings.high_pass, settings.hrf_shift, settings.smoothing]
+    seen: dict[str, Path] = {}
+    for request in requests:
+        run, confounds = request.run, request.run.confounds
+        files = {path: file_digest(path) for path in run.source.images}
+        content = digest((files[path], number) for path, number in run.volumes)
+        if content in seen:
+            raise DataError(
+                f"{seen[content]} and {run.source.images[0]} are the same data, which would be "
+                "both trained and tested on. Remove the copy."
+            )
+        seen[content] = run.source.images[0]
+        parts += [content, run.source.mask and file_digest(run.source.mask), run.source.task]
+        parts += [run.times, run.trials.onset, run.trials.columns.get("duration")]
+        parts += [request.pattern, request.count]
+        parts += [confounds.values, confounds.censored, confounds.motion]
+    return digest(parts)
+
+
+def load(folder: Path, key: str) -> Estimates | None:
+    try:
+        with np.load(folder / f"{key}.npz") as stored:
+            about = json.loads(str(stored["about"]))
+            shifts = {task: Shift(**shift) for task, shift in about["shifts"].items()}
+            arrays = (stored[name] for name in ("values", "sites", "kept"))
+            return Estimates(*arrays, stored.get("motion"), shifts, about["unusable"])  # type: ignore[call-arg]
+    except (OSError, EOFError, ValueError, KeyError, BadZipFile):
+        return None
+
+
+def store(folder: Path, key: str, estimates: Estimates) -> None:
+    shifts = {task: asdict(shift) for task, shift in estimates.shifts.items()}
+    about = json.dumps({"shifts": shifts, "unusable": estimates.unusable})
+    arrays: dict[str, Any] = {k: v for k, v in vars(estimates).items() if isinstance(v, np.ndarray)}
+    with atomic(folder / f"{key}.npz") as partial, partial.open("wb") as stream:
+        np.savez(stream, about=about, **arrays)

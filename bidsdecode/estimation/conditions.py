@@ -1,0 +1,34 @@
+"""``--per condition``: which events make up each pattern of a run."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from bidsdecode.arrays import Ints
+from bidsdecode.trials import Trials, codes, members
+
+
+def group_events(
+    trials: Trials, included: Ints, labelled: Trials, columns: list[str]
+) -> tuple[Ints, Trials]:
+    """Number each event's pattern, and describe the patterns that are wanted.
+
+    The ``included`` events, whose relabelled table is ``labelled``, form one pattern for each
+    combination of ``columns``. These come first; every other event keeps a regressor of its own.
+    """
+    conditions = codes(*(labelled[column] for column in columns))
+    count = conditions.max() + 1 if len(conditions) else 0
+    pattern = np.full(len(trials), -1)
+    pattern[included] = conditions
+    pattern[pattern < 0] = count + np.arange(len(trials) - len(included))
+    groups = members(conditions) if count else []
+    table = labelled.take(np.array([rows[0] for rows in groups], dtype=np.intp))
+    shared = {
+        name: np.where([len(set(values[rows])) == 1 for rows in groups], table.columns[name], "")
+        for name, values in labelled.columns.items()
+    }
+    onset = np.array([labelled.onset[rows].mean() for rows in groups])
+    if "onset" in shared:
+        shared["onset"] = np.array([f"{time:g}".replace("nan", "") for time in onset], dtype=str)
+    position = np.argsort(np.argsort(onset, kind="stable"))
+    return pattern, replace(table, columns=shared, onset=onset, position=position)

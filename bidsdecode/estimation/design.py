@@ -1,0 +1,122 @@
+"""What an estimator is given: a run's design, and its series."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from bidsdecode.arrays import Flags, Floats, Ints
+from bidsdecode.estimation.hrf import LENGTH, responses
+
+#: A response of which less than this share is observed gives an estimate that is mostly noise.
+_LEAST_OBSERVED = 0.03
+
+
+@dataclass(frozen=True, eq=False)
+class Design:
+    """A run's timing and nuisance terms. It holds no label.
+
+    times: (volumes,), seconds. onsets, durations: (events,); onsets include the HRF shift.
+    pattern: (events,), the pattern to which each event belongs, numbered from 0.
+    confounds: (volumes, regressors). censored: (volumes,). high_pass: Hz.
+    """
+
+    times: Floats
+    onsets: Floats
+    durations: Floats
+    pattern: Ints
+    confounds: Floats
+    censored: Flags
+    high_pass: float
+
+    @cached_property
+    def membership(self) -> Floats:
+        """(patterns, events), 1 where the event belongs to the pattern."""
+        return (np.arange(self.pattern.max() + 1)[:, None] == self.pattern).astype(float)
+
+    @cached_property
+    def regressors(self) -> Floats:
+        """(volumes, patterns), the events convolved with the Glover HRF."""
+        return responses(self.times[:, None] - self.onsets, self.durations) @ self.membership.T
+
+    @cached_property
+    def nuisance(self) -> Floats:
+        """(volumes, terms): an orthonormal basis of drift and confounds, 0 where censored."""
+        terms = np.column_stack([drift(self.times, self.high_pass), self.confounds])
+        kept = terms[~self.censored]
+        centred = terms - kept.mean(axis=0) if len(kept) else terms
+        # A constant column leaves rounding error behind, which must not become a regressor.
+        varies = np.ptp(kept, axis=0) > 0 if len(kept) else np.zeros(terms.shape[1], bool)
+        terms = np.column_stack([np.ones(len(terms)), centred[:, varies]])
+        return orthonormal(terms * ~self.censored[:, None])
+
+    def clean(self, columns: Floats) -> Floats:
+        """(volumes, k) without what the nuisance terms explain, and 0 at censored volumes."""
+        columns = columns * ~self.censored[:, None]
+        return columns - self.nuisance @ (self.nuisance.T @ columns)
+
+    @property
+    def degrees_of_freedom(self) -> int:
+        """Volumes that are left after censoring and the nuisance terms."""
+        return int((~self.censored).sum()) - self.nuisance.shape[1]
+
+    @cached_property
+    def observed(self) -> Flags:
+        """(patterns,), whether enough of the response survives the run's end and the nuisance."""
+        step = float(np.median(np.diff(self.times)))
+        span = min(LENGTH + np.nan_to_num(self.durations).max(), self.times[-1] + LENGTH)
+        whole = (responses(np.arange(0, span, 0.5)[:, None], self.durations) ** 2).sum(axis=0)
+        left = (self.clean(self.regressors) ** 2).sum(axis=0)
+        least = np.where(self.membership > 0, whole * 0.5 / step, np.inf).min(axis=1)
+        return left > _LEAST_OBSERVED * least
+
+
+@dataclass(frozen=True, eq=False)
+class Series:
+    """values: (volumes, features), float32, less each feature's ``mean``; 0 where censored."""
+
+    values: Floats
+    mean: Floats
+
+    @classmethod
+    def of(cls, values: Floats, censored: Flags) -> Self:
+        """Centre ``values`` in place, which keeps float32 products accurate."""
+        values[censored] = 0
+        mean = (values.sum(axis=0, dtype=float) / (~censored).sum()).astype(values.dtype)
+        values -= mean
+        values[censored] = 0
+        return cls(values, mean)
+
+    def apply(self, operator: Floats) -> Floats:
+        """``operator`` (rows, volumes) times the original series."""
+        product = operator.astype(self.values.dtype) @ self.values
+        gain = operator.sum(axis=1)
+        if np.abs(gain).max() > 1e-8 * np.abs(operator).max():
+            product += np.outer(gain, self.mean).astype(product.dtype)
+        return product
+
+    def residual_sd(self, basis: Floats, volumes: int) -> Floats:
+        """Each feature's SD once the orthonormal ``basis`` is removed from that many volumes."""
+        basis = basis.astype(self.values.dtype)
+        squares = np.empty(self.values.shape[1])
+        for start in range(0, len(squares), 2048):
+            block = self.values[:, start : start + 2048]
+            residual = block - basis @ (basis.T @ block)
+            squares[start : start + 2048] = np.einsum("ij,ij->j", residual, residual)
+        return np.sqrt(squares / max(volumes - basis.shape[1], 1))
+
+
+def drift(times: Floats, high_pass: float) -> Floats:
+    """Cosines slower than ``high_pass`` Hz, or a linear trend when there are none."""
+    step = (times[-1] - times[0]) / (len(times) - 1)
+    phase = (times - times[0] + step / 2) / (len(times) * step)
+    count = min(len(times) - 1, int(2 * len(times) * step * high_pass))
+    return np.cos(np.pi * np.outer(phase, np.arange(1, count + 1))) if count else phase[:, None]
+
+
+def orthonormal(columns: Floats) -> Floats:
+    """An orthonormal basis of the span of ``columns``, whatever their scales."""
+    norms = np.linalg.norm(columns, axis=0)
+    basis, strengths, _ = np.linalg.svd(columns[:, norms > 0] / norms[norms > 0], full_matrices=False)
+    return basis[:, strengths > 1e-7 * strengths.max(initial=0)]

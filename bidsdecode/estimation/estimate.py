@@ -1,0 +1,193 @@
+"""Streams each run once through its estimator's operator."""
+
+import logging
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from bidsdecode.arrays import Flags, Floats, Ints
+from bidsdecode.errors import DataError, listing
+from bidsdecode.estimation.design import Design, Series
+from bidsdecode.estimation.shift import SHIFTS, Shift, choose_shift, evidence
+from bidsdecode.geometry import Geometry
+from bidsdecode.inputs.images import bright_sites, read_volumes
+from bidsdecode.inputs.regions import sample
+from bidsdecode.inputs.runs import Run
+from bidsdecode.settings import Settings
+from bidsdecode.trials import numbers
+from bidsdecode.workers import Workers
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True, eq=False)
+class Request:
+    """A run, the pattern of each of its events, and how many of those patterns are wanted."""
+
+    run: Run
+    pattern: Ints
+    count: int
+
+
+@dataclass(frozen=True, eq=False)
+class Estimates:
+    """values: (patterns kept, sites). kept: which of the patterns asked for could be estimated."""
+
+    values: Floats
+    sites: Ints
+    kept: Flags
+    motion: Floats | None
+    shifts: dict[str, Shift]
+    unusable: int
+
+
+def brain_sites(runs: Sequence[Run]) -> Geometry:
+    """The intersection of the runs' masks. A run without one has it computed from its data."""
+    assert runs[0].header
+    space = runs[0].header.space()
+    inside = np.ones(len(space), bool)
+    for path in dict.fromkeys(run.source.mask for run in runs if run.source.mask):
+        inside &= sample(path, space) > 0.5
+    for run in (run for run in runs if not run.source.mask):
+        steady = np.flatnonzero(~run.confounds.censored)[:5] if len(run.times) else range(5)
+        some = read_volumes([run.volumes[i] for i in steady if i < len(run.volumes)], space.sites)
+        with np.errstate(invalid="ignore"):
+            filled = (np.isfinite(some) & (some != 0)).any(axis=0)
+            inside &= filled if run.source.ready_made else bright_sites(some)
+    if not inside.any():
+        raise DataError(
+            f"The masks of {listing(run.source.stem for run in runs)} have no voxel in common. "
+            "Check that no run is empty or misaligned."
+        )
+    return space.take(np.flatnonzero(inside))
+
+
+def make_design(request: Request, settings: Settings, shift: float) -> Design:
+    run = request.run
+    design = Design(
+        run.times,
+        run.trials.onset + shift,
+        numbers(run.trials.columns["duration"]),
+        request.pattern,
+        run.confounds.values,
+        run.confounds.censored,
+        settings.high_pass,
+    )
+    if design.degrees_of_freedom < 3:
+        raise DataError(
+            f"{run.source.stem} has {len(run.times)} volumes, and too few are left after censoring "
+            f"{design.censored.sum()} and fitting {design.nuisance.shape[1]} nuisance terms. "
+            "Choose fewer --confounds, or leave the run out with --bids-filter-file."
+        )
+    return design
+
+
+def estimate(
+    requests: Sequence[Request], sites: Ints, estimator: Any, settings: Settings, workers: Workers
+) -> Estimates:
+    """The patterns of these runs, at those of the ``sites`` that are usable in all of them."""
+    tasks = [request.run.source.task for request in requests]
+    timed = getattr(estimator, "uses_hrf", False)
+    search = timed and settings.hrf_shift == "auto"
+    fixed = 0.0 if settings.hrf_shift == "auto" else settings.hrf_shift
+    shifts = dict.fromkeys(tasks, Shift(fixed, "", []))
+    starts = np.cumsum([0, *(request.count for request in requests)])
+    values = np.empty((starts[-1], len(sites)), dtype=np.float32)
+    kept, usable = np.empty(len(values), bool), np.ones(len(sites), bool)
+    motion: list[Floats | None] = [None] * len(requests)
+    sums = {task: np.zeros((2, len(SHIFTS), len(sites)), np.float32) for task in tasks if search}
+
+    def read(numbers: list[int], search: bool) -> None:
+        job = partial(_estimate_run, requests, sites, estimator, settings, shifts, search)
+        for number, done in zip(numbers, workers.map(job, numbers, "Estimating patterns")):
+            rows = slice(starts[number], starts[number + 1])
+            values[rows], kept[rows], motion[number] = done.values, done.kept, done.motion
+            usable[~done.usable] = False
+            if done.evidence is not None:
+                sums[tasks[number]][tasks[:number].count(tasks[number]) % 2] += done.evidence
+
+    # The shift is usually 0, so the pass that looks for it also makes the patterns for that case.
+    read(list(range(len(requests))), search)
+    if not usable.any():
+        raise DataError("Every voxel is NaN, infinite or constant in some run. Check the images.")
+    for task, total in sums.items():
+        count = tasks.count(task)
+        shifts[task] = choose_shift(total[:, :, usable], ((count + 1) // 2, count // 2))
+    read([number for number, task in enumerate(tasks) if search and shifts[task].seconds], False)
+
+    if not kept.all():
+        values = values[kept]
+    usable &= np.ptp(values, axis=0) > 0 if len(values) else False
+    if not usable.any():
+        raise DataError("No pattern that varies could be estimated. Check the events and images.")
+    widths = {None if part is None else part.shape[1] for part in motion}
+    moved = np.concatenate(motion)[kept] if len(widths) == 1 and None not in widths else None  # type: ignore[arg-type]
+    values = values if usable.all() else values.compress(usable, axis=1)
+    return Estimates(values, sites[usable], kept, moved, shifts, int((~usable).sum()))
+
+
+@dataclass(frozen=True, eq=False)
+class _RunEstimate:
+    values: Floats
+    usable: Flags
+    kept: Flags
+    motion: Floats | None = None
+    evidence: Floats | None = None
+
+
+def _estimate_run(
+    requests: Sequence[Request],
+    sites: Ints,
+    estimator: Any,
+    settings: Settings,
+    shifts: dict[str, Shift],
+    search: bool,
+    number: int,
+) -> _RunEstimate:
+    request = requests[number]
+    run, censored = request.run, request.run.confounds.censored
+    data = read_volumes(run.volumes, sites, settings.smoothing)
+    if run.source.ready_made:
+        return _ready_made(data, request)
+    data[censored] = data[np.argmin(censored)]
+    low, high = data.min(axis=0), data.max(axis=0)
+    usable = np.isfinite(low) & np.isfinite(high) & (high > low)
+    data[:, ~usable] = 0
+    series = Series.of(data, censored)
+
+    design = make_design(request, settings, shifts[run.source.task].seconds)
+    operator = _operator(estimator, design, request)
+    kept = ~np.isnan(operator).any(axis=1)
+    values = series.apply(np.nan_to_num(operator)) if request.count else data[:0]
+    if hasattr(estimator, "scale"):
+        scale = estimator.scale(design, series)
+        usable &= scale > 0
+        values /= np.where(scale > 0, scale, 1).astype(np.float32)
+    motion = None
+    if run.confounds.motion is not None:
+        plain = replace(design, confounds=design.confounds[:, :0])
+        motion = np.nan_to_num(_operator(estimator, plain, request)) @ run.confounds.motion
+    return _RunEstimate(values, usable, kept, motion, evidence(design, series) if search else None)
+
+
+def _operator(estimator: Any, design: Design, request: Request) -> Floats:
+    try:
+        return np.asarray(estimator.operator(design))[: request.count]
+    except DataError as error:
+        raise DataError(f"{request.run.source.stem}: {error}") from None
+
+
+def _ready_made(data: Floats, request: Request) -> _RunEstimate:
+    finite = np.isfinite(data)
+    # SPM and others leave a whole volume empty for a condition that a run lacks.
+    present = (finite & (data != 0)).any(axis=1)
+    usable = finite[present].all(axis=0) & (data[present] != 0).any(axis=0) | ~present.any()
+    member = (np.arange(request.count)[:, None] == request.pattern) & present
+    counts = member.sum(axis=1, keepdims=True)
+    data[~finite] = 0
+    if member.shape[0] != member.shape[1] or not member.diagonal().all():
+        data = (member / np.maximum(counts, 1)).astype(np.float32) @ data
+    return _RunEstimate(data, usable, counts[:, 0] > 0)

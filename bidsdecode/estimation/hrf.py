@@ -1,0 +1,39 @@
+"""The haemodynamic response to events, evaluated at any time without rounding their onsets."""
+
+from functools import cache
+
+import numpy as np
+from scipy.special import gammainc
+
+from bidsdecode.arrays import Floats
+
+#: Seconds after an impulse at which its response is over.
+LENGTH = 32.0
+_IMPULSE = 0.01
+
+
+@cache
+def _step_response() -> tuple[Floats, Floats]:
+    """The integral of Glover's (1999) difference of gammas, scaled to end at 1."""
+    time = np.linspace(0, LENGTH, 16_001)
+    rise = gammainc(6 / 0.9, time / 0.9) - 0.48 * gammainc(12 / 0.9, time / 0.9)
+    return time, rise / rise[-1]
+
+
+def _boxcar(delays: Floats, durations: Floats | float) -> Floats:
+    return np.interp(delays, *_step_response()) - np.interp(delays - durations, *_step_response())
+
+
+def responses(delays: Floats, durations: Floats) -> Floats:
+    """The response at ``delays`` (..., events) seconds after each event's onset.
+
+    An event of duration 0 or NaN is an impulse, scaled to peak as high as an event of the median
+    duration does (1 s if all are impulses), so that its estimate is in the same units.
+    """
+    lasting = durations > 0
+    values = _boxcar(delays, np.where(lasting, durations, _IMPULSE))
+    if not lasting.all():
+        typical = float(np.median(durations[lasting])) if lasting.any() else 1.0
+        time = _step_response()[0]
+        values[..., ~lasting] *= _boxcar(time, typical).max() / _boxcar(time, _IMPULSE).max()
+    return values

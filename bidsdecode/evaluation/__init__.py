@@ -1,0 +1,1 @@
+"""Cross-validation, metrics and permutation tests: the services that analyses use."""

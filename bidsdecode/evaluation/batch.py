@@ -1,0 +1,49 @@
+"""The optional fast paths that a selector or a decoder may offer.
+
+The engine falls back on ``fit`` without them, and the two must agree: ``bidsdecode.testing``
+checks that.
+
+- A selector may have ``select_batch(batch)``. It returns the features kept, indexed by labeling
+  and then by fold, as sorted column numbers, or None for all.
+- A decoder may have ``batch(X)``, which sees no labels and returns a ``Scorer``.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Protocol
+
+from bidsdecode.arrays import Floats, Ints
+from bidsdecode.evaluation.folds import Fold
+from bidsdecode.geometry import Geometry
+from bidsdecode.trials import Trials
+
+Support = Ints | None
+
+
+@dataclass(frozen=True, eq=False)
+class Batch:
+    """Many selections to make at once. Each may use the labels of its fold's training rows only.
+
+    X: (trials, features). labels: (labelings, trials), class numbers; -1 is unlabelled.
+    trials: the table under each labeling.
+    """
+
+    X: Floats
+    labels: Ints
+    n_classes: int
+    folds: Sequence[Fold]
+    trials: Sequence[Trials]
+    geometry: Geometry
+
+
+class Scorer(Protocol):
+    """Fits and tests a decoder under many labelings of one fold."""
+
+    def __call__(
+        self, train: Ints, test: Ints, labels: Ints, n_classes: int, weigh: bool
+    ) -> tuple[Floats, Floats | None]:
+        """labels: (labelings, training trials), each with every class present.
+
+        Returns the class scores, (labelings, test trials, classes), and if ``weigh`` is set and
+        the decoder is linear, the weights under the first labeling, (classes, features).
+        """

@@ -1,0 +1,88 @@
+"""Scores of predictions. Leading axes, such as labelings or spheres, are carried through."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from scipy.stats import rankdata
+
+from bidsdecode.arrays import Floats, Ints
+
+METRICS = ("balanced_accuracy", "accuracy", "rank_accuracy", "auc")
+
+
+def rank_accuracy(scores: Floats, truth: Ints) -> Floats:
+    """Normalised rank of the true class: 1 when first, 0.5 by chance. Ties share their rank.
+
+    scores: (..., trials, classes), higher is likelier. truth: (..., trials), its column.
+    """
+    own = np.take_along_axis(scores, truth[..., None], axis=-1)
+    beaten = (scores < own).sum(axis=-1) + ((scores == own).sum(axis=-1) - 1) / 2
+    return beaten / (scores.shape[-1] - 1)
+
+
+def margins(scores: Floats) -> Floats:
+    """Each class's score minus its best rival's, which compares between trials."""
+    top = np.sort(scores, axis=-1)
+    first, second = top[..., -1:], top[..., -2:-1]
+    return scores - np.where(scores == first, second, first)
+
+
+@dataclass(frozen=True)
+class Tally:
+    """Sums over test trials from which every metric follows, each (..., classes).
+
+    Tallies of folds add up, so that no permutation's scores need be kept. ``wins`` and ``pairs``
+    count pairs of a class's trial and another's within a fold, since scores from different fits
+    do not compare.
+    """
+
+    trials: Floats
+    correct: Floats
+    ranks: Floats
+    wins: Floats
+    pairs: Floats
+
+    @classmethod
+    def of(cls, scores: Floats, truth: Ints) -> Self:
+        """scores: (..., trials, classes). truth: (..., trials)."""
+        member = truth[..., None] == np.arange(scores.shape[-1])
+        trials = member.sum(axis=-2).astype(float)
+        correct = (member & (scores.argmax(axis=-1) == truth)[..., None]).sum(axis=-2)
+        ranks = (member * rank_accuracy(scores, truth)[..., None]).sum(axis=-2)
+        order = rankdata(margins(scores), axis=-2)
+        wins = (member * order).sum(axis=-2) - trials * (trials + 1) / 2
+        return cls(trials, correct.astype(float), ranks, wins, trials * (truth.shape[-1] - trials))
+
+    def __add__(self, other: Self) -> Self:
+        return type(self)(*(a + b for a, b in zip(vars(self).values(), vars(other).values())))
+
+    @classmethod
+    def concatenate(cls, parts: list[Self]) -> Self:
+        return cls(*map(np.concatenate, zip(*(vars(part).values() for part in parts))))
+
+    def metric(self, name: str) -> Floats:
+        """One of ``METRICS``; NaN where there is nothing to count."""
+        if name == "accuracy":
+            return _ratio(self.correct.sum(axis=-1), self.trials.sum(axis=-1))
+        counts, totals = {
+            "balanced_accuracy": (self.correct, self.trials),
+            "rank_accuracy": (self.ranks, self.trials),
+            "auc": (self.wins, self.pairs),
+        }[name]
+        return _ratio(np.nansum(_ratio(counts, totals), axis=-1), (totals > 0).sum(axis=-1))
+
+
+def chance(name: str, truth: Ints, n_classes: int) -> float:
+    """The most that a decoder can expect of a metric without looking at the patterns."""
+    if name in ("rank_accuracy", "auc"):
+        return 0.5
+    counts = np.bincount(truth, minlength=n_classes)
+    if name == "balanced_accuracy" or counts.min() == counts.max():
+        return 1 / n_classes
+    # With unequal classes, always naming the largest is the score to beat.
+    return float(counts.max() / counts.sum())
+
+
+def _ratio(counts: Floats, totals: Floats) -> Floats:
+    return np.divide(counts, totals, out=np.full(np.shape(totals), np.nan), where=totals > 0)

@@ -1,0 +1,44 @@
+"""Normalisation of patterns. It uses no label, beyond asking whether runs are alike in design."""
+
+import numpy as np
+
+from bidsdecode.arrays import Flags, Floats, Ints
+from bidsdecode.trials import members
+
+_MOST_IMBALANCE = 0.1
+
+
+def obstacle_to_centring(y: Ints, runs: Ints, items_held_out: bool) -> str:
+    """Why centring each run would distort the classes; "" when it is safe.
+
+    y: (trials,), class numbers, with -1 for unlabelled trials. runs: (trials,), from 0.
+    """
+    if items_held_out:
+        return "held-out items would enter the means"
+    counts = np.zeros((runs.max() + 1, y.max() + 1))
+    np.add.at(counts, (runs[y >= 0], y[y >= 0]), 1)
+    if ((counts > 0).sum(axis=1) < 2).any():
+        return "a run has fewer than two classes"
+    shares = counts / counts.sum(axis=1, keepdims=True)
+    overall = shares.mean(axis=0)
+    tau = ((shares - overall) ** 2).sum(axis=1).mean() / (1 - (overall**2).sum())
+    if tau > _MOST_IMBALANCE:
+        return f"runs hold different mixes of classes (τ = {tau:.2f})"
+    return ""
+
+
+def normalize(X: Floats, how: str, runs: Ints, labelled: Flags) -> Floats:
+    """Apply ``run``, ``zscore``, ``pattern`` or ``none`` to (trials, features), in place."""
+    if how == "pattern":
+        X -= X.mean(axis=1, keepdims=True)
+        X /= _nonzero(np.sqrt(np.einsum("ij,ij->i", X, X) / X.shape[1]))[:, None]
+    elif how != "none":
+        for rows in members(runs):
+            reference = X[rows[labelled[rows]] if labelled[rows].any() else rows]
+            block = X[rows] - reference.mean(axis=0, dtype=float).astype(X.dtype)
+            X[rows] = block / _nonzero(reference.std(axis=0)) if how == "zscore" else block
+    return X
+
+
+def _nonzero(spread: Floats) -> Floats:
+    return np.where(spread > 0, spread, 1)

@@ -1,0 +1,155 @@
+"""Draws the labelings of a permutation test: all of them where few exist, else a seeded sample."""
+
+import logging
+import math
+import zlib
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from itertools import product
+
+import numpy as np
+
+from bidsdecode.arrays import Ints
+from bidsdecode.evaluation.exchangeability import NotExchangeableError, Scheme, find_scheme
+from bidsdecode.evaluation.problem import Problem
+from bidsdecode.trials import Trials, codes, members
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True, eq=False)
+class Permutations:
+    """donors: (labelings, trials), the trial whose labels each trial takes.
+
+    The first labeling is the true one. When ``exact``, the rest are all the others, so that
+    p = (b + 1) / (n + 1) is the exact p-value.
+    """
+
+    donors: Ints
+    scheme: str = "none"
+    exact: bool = False
+    moves_items: bool = True
+
+    @classmethod
+    def none(cls, n_trials: int) -> "Permutations":
+        return cls(np.arange(n_trials)[None])
+
+    def __len__(self) -> int:
+        return len(self.donors) - 1
+
+    def apply(self, y: Ints) -> Ints:
+        """(labelings, trials)."""
+        return y.astype(np.int16)[self.donors]
+
+    def table(self, trials: Trials, index: int) -> Trials:
+        """The trials as they are under one labeling."""
+        donors = self.donors[index]
+        item = trials.item[donors] if self.moves_items else trials.item
+        return replace(trials, label=trials.label[donors], item=item)
+
+
+def permute(problem: Problem, count: int, seed: int) -> Permutations:
+    """Up to ``count`` permutations that respect the design; none when no valid one exists."""
+    try:
+        scheme = find_scheme(problem)
+    except NotExchangeableError as reason:
+        log.warning(
+            "%s: p is n/a and the score may reflect drift or adaptation: %s.",
+            *(problem.target, reason),
+        )
+        return Permutations.none(len(problem.y))
+    if scheme.slot is not None:
+        log.warning(
+            "%s: runs repeat their order of trials, so position in the run can pass for class. "
+            "The permutation test allows for that; the score itself does not.",
+            problem.target,
+        )
+    if not count:
+        return Permutations.none(len(problem.y))
+
+    shuffler = _Shuffler(scheme, problem.y)
+    exact = shuffler.log_count() <= math.log(count + 1) + 1e-9
+    if exact:
+        orders = list(shuffler.every_order())
+    else:
+        who = zlib.crc32(" ".join(np.unique(problem.trials.participant)).encode())
+        generators = (np.random.default_rng([seed, who, number]) for number in range(count))
+        orders = [np.arange(len(shuffler.group)), *map(shuffler.random_order, generators)]
+    donors = np.array([shuffler.donors(order) for order in orders], dtype=np.int32)
+    donors[0] = np.arange(len(problem.y))
+    log.info(
+        "%s: %s%d permutations of %s.",
+        *(problem.target, "all " if exact else "", len(donors) - 1, scheme.description),
+    )
+    if exact and len(donors) < 40:
+        log.warning(
+            "%s: the design has only %d labelings, so p can hardly be small.",
+            *(problem.target, len(donors)),
+        )
+    return Permutations(donors, scheme.name, exact, scheme.moves_items)
+
+
+class _Shuffler:
+    """Permutes elements within groups. An element is a unit, or a slot that runs share."""
+
+    def __init__(self, scheme: Scheme, y: Ints) -> None:
+        self.unit = scheme.unit
+        self.moving = np.flatnonzero(scheme.unit >= 0)
+        self.first = self.moving[np.unique(scheme.unit[self.moving], return_index=True)[1]]
+        labels = y[self.first]
+        self.units_at: Ints | None = None
+        if scheme.slot is None or scheme.family is None:
+            self.group, self.kind = codes(scheme.group), labels
+        else:
+            self.run, self.element = scheme.group, codes(scheme.family, scheme.slot)
+            self.units_at = np.full((self.run.max() + 1, self.element.max() + 1), -1)
+            self.units_at[self.run, self.element] = np.arange(len(labels))
+            self.group = codes(scheme.family[np.unique(self.element, return_index=True)[1]])
+            self.kind = codes(*np.where(self.units_at >= 0, labels[self.units_at], -1))
+        self.groups = members(self.group)
+        self.grouped = np.concatenate(self.groups)
+
+    def log_count(self) -> float:
+        """Logarithm of the number of distinct labelings."""
+        return sum(
+            math.lgamma(len(rows) + 1) - sum(math.lgamma(n + 1) for n in np.bincount(self.kind[rows]))
+            for rows in self.groups
+        )
+
+    def random_order(self, rng: np.random.Generator) -> Ints:
+        order = np.empty_like(self.grouped)
+        order[self.grouped] = np.argsort(self.group + rng.random(len(self.group)))
+        return order
+
+    def every_order(self) -> Iterator[Ints]:
+        """One order for each distinct labeling, the identity first."""
+        options = [list(_arrangements(rows.tolist(), self.kind)) for rows in self.groups]
+        for choice in product(*options):
+            order = np.empty_like(self.grouped)
+            order[self.grouped] = np.concatenate(choice)
+            yield order
+
+    def donors(self, order: Ints) -> Ints:
+        if self.units_at is not None:
+            # A run that lacks a slot follows the permutation on to the next one that it has.
+            source = order[self.element]
+            while (absent := self.units_at[self.run, source] < 0).any():
+                source[absent] = order[source[absent]]
+            order = self.units_at[self.run, source]
+        donors = np.arange(len(self.unit))
+        donors[self.moving] = self.first[order[self.unit[self.moving]]]
+        return donors
+
+
+def _arrangements(elements: list[int], kind: Ints) -> Iterator[list[int]]:
+    """The orders of ``elements`` that differ in their sequence of kinds, starting with itself."""
+    stack: list[tuple[list[int], list[int]]] = [([], elements)]
+    while stack:
+        placed, left = stack.pop()
+        if not left:
+            yield placed
+        leaders: dict[int, int] = {}
+        for index, element in enumerate(left):
+            leaders.setdefault(kind[element], index)
+        for index in reversed(leaders.values()):
+            stack.append(([*placed, left[index]], left[:index] + left[index + 1 :]))

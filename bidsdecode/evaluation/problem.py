@@ -1,0 +1,140 @@
+"""One target made ready to decode: its trials, classes and folds, checked from the table alone."""
+
+import logging
+from collections import defaultdict
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from bidsdecode import limits
+from bidsdecode.arrays import Ints
+from bidsdecode.errors import DataError, listing
+from bidsdecode.evaluation.folds import Fold, Splitter
+from bidsdecode.evaluation.normalize import obstacle_to_centring
+from bidsdecode.settings import Settings
+from bidsdecode.trials import Trials, is_continuous, levels
+
+log = logging.getLogger(__name__)
+
+_NORMALIZATIONS = {
+    "run": "each feature is centred within its run",
+    "zscore": "each feature is z-scored within its run",
+    "pattern": "each pattern is standardised across features",
+    "none": "patterns are not normalised",
+}
+
+
+class TooFewClassesError(DataError):
+    """The target does not vary."""
+
+
+@dataclass(frozen=True, eq=False)
+class Problem:
+    """rows: which of the study's trials take part. y: their class numbers; -1 is unlabelled.
+
+    strata: a number for each run × condition, within which patterns are centred and permuted.
+    """
+
+    target: str
+    rows: Ints
+    trials: Trials
+    classes: list[str]
+    y: Ints
+    folds: list[Fold]
+    strata: Ints
+    conditions: tuple[str, ...]
+    normalize: str
+
+
+def pose(trials: Trials, target: str, splitter: Splitter, settings: Settings) -> Problem:
+    """Set up the decoding of ``target``, or say why the design cannot support it."""
+    trials = replace(
+        trials,
+        label=trials[target],
+        item=trials[settings.item or target],
+        presentation=trials[settings.presentation] if settings.presentation else trials.presentation,
+    )
+    rows = np.flatnonzero(splitter.wanted(trials))
+    if unlabelled := int((trials.label == "").sum() - (trials.label[rows] == "").sum()):
+        log.info("%s: %d trials are n/a, and are modelled but not decoded.", target, unlabelled)
+    trials = trials.take(rows)
+    classes = _classes(trials, target)
+    number = {name: k for k, name in enumerate(classes)} | {"": -1}
+    y = np.array([number[name] for name in trials.label], dtype=np.intp)
+    folds = list(splitter.split(trials))
+    _check_folds(folds, trials, y, classes, target)
+    counts = np.bincount(y[y >= 0])
+    if counts.max() > 1.5 * counts.min():
+        log.warning(
+            "%s: classes are unequal (%d to %d trials). Read balanced accuracy, not accuracy.",
+            *(target, counts.min(), counts.max()),
+        )
+    strata = trials.runs(*splitter.conditions)
+    how = _normalization(settings.normalize, y, strata, folds, target)
+    return Problem(target, rows, trials, classes, y, folds, strata, splitter.conditions, how)
+
+
+def _classes(trials: Trials, target: str) -> list[str]:
+    classes = levels(trials.label)
+    if len(classes) < 2:
+        found = f'only the class "{classes[0]}"' if classes else "no labelled trial"
+        raise TooFewClassesError(
+            f'"{target}" has {found}, and decoding needs two classes. '
+            "Choose another --target, or check the filters."
+        )
+    if is_continuous(trials.label):
+        raise DataError(
+            f'"{target}" holds {len(classes)} different numbers, which look like measurements '
+            "rather than classes. Choose another --target, or add a column that bins them."
+        )
+    limits.check(len(classes), limits.CLASSES, "classes", f'"{target}"')
+    spellings = defaultdict(list)
+    for name in classes:
+        spellings[name.casefold()].append(name)
+    for names in (names for names in spellings.values() if len(names) > 1):
+        problem = f'"{target}" has labels that differ only in letter case: {listing(names)}.'
+        merge = f"--relabel {names[-1]}={','.join(names)}"
+        runs = [set(trials.runs()[trials.label == name]) for name in names]
+        # Stimuli such as the letters A and a share their runs; a slip of the keyboard does not.
+        if 2 * len(set.intersection(*runs)) <= len(set.union(*runs)):
+            raise DataError(
+                f"{problem} If they are one class, pass {merge}; if not, give one of them "
+                "another name with --relabel."
+            )
+        log.warning("%s They are kept apart; %s would merge them.", problem, merge)
+    return classes
+
+
+def _check_folds(
+    folds: list[Fold], trials: Trials, y: Ints, classes: list[str], target: str
+) -> None:
+    if not folds:
+        raise DataError("The splitter made no fold. Choose another --cv.")
+    for fold in folds:
+        if not len(fold.test) or np.isin(fold.test, fold.train).any():
+            raise DataError(f"Fold {fold.name} tests no trial, or one that it trains on.")
+        if (y[fold.train] < 0).any():
+            raise DataError(f"Fold {fold.name} trains on unlabelled trials.")
+        if np.isin(trials.item[fold.train], fold.held_out).any():
+            raise DataError(f"Fold {fold.name} trains on an item that it holds out.")
+        counts = np.bincount(y[fold.train], minlength=len(classes))
+        if lacking := [name for name, count in zip(classes, counts) if not count]:
+            raise DataError(
+                f'Fold {fold.name} has no training trial of "{target}" {listing(lacking)}. '
+                f"Leave that out with --exclude {target}={lacking[0]}, merge it with --relabel, "
+                "or choose another --cv."
+            )
+
+
+def _normalization(asked: str, y: Ints, strata: Ints, folds: list[Fold], target: str) -> str:
+    obstacle = obstacle_to_centring(y, strata, any(fold.held_out for fold in folds))
+    how = asked if asked != "auto" else "none" if obstacle else "run"
+    if asked == "auto":
+        reason = obstacle or "runs hold the same mix of classes"
+        log.info("%s: %s, because %s.", target, _NORMALIZATIONS[how], reason)
+    elif obstacle and how in ("run", "zscore"):
+        log.warning(
+            "%s: --normalize %s can erase or invent differences between classes here: %s.",
+            *(target, how, obstacle),
+        )
+    return how

@@ -1,0 +1,1 @@
+"""Inference over participants, from what the participant level saved."""

@@ -1,0 +1,112 @@
+"""The mean of each score over participants, with its interval, p-value and prevalence."""
+
+import logging
+from collections import Counter, defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, replace
+
+import numpy as np
+import pandas as pd
+
+from bidsdecode.arrays import Floats, Ints
+from bidsdecode.errors import listing
+from bidsdecode.group.prevalence import prevalence
+from bidsdecode.inference import p_value
+from bidsdecode.results import Results, Score, Table, mean_score
+
+log = logging.getLogger(__name__)
+
+DRAWS = 9_999
+#: Scores of one step, target, model and metric, by region and then by participant.
+Family = dict[str, dict[str, Score]]
+
+
+def summarise(scores: Mapping[str, Sequence[Score]], seed: int) -> Results:
+    """``scores`` is keyed by participant. Returns their rows, the means, and prevalence."""
+    results, rows = Results(), []
+    families: dict[tuple[str, ...], Family] = defaultdict(lambda: defaultdict(dict))
+    for who, own in scores.items():
+        for score in own:
+            extra = {"participant_id": who, "scope": "within"} | score.extra
+            results.scores.append(replace(score, null=None, extra=extra))
+            if not np.isnan(score.value):
+                families[score.step, score.target, score.model, score.metric][score.roi][who] = score
+    for key, family in families.items():
+        family = _same_classes(family, key[1])
+        means = [
+            mean_score([replace(score, null=None) for score in region.values()], scope="within")
+            for region in family.values()
+        ]
+        results.scores += means
+        if values := _labelings(family, key[1]):
+            draws = second_level_draws([len(own) for own in values], seed)
+            _test(means, values, draws)
+            found = asdict(prevalence(values, draws))
+            rows += [
+                dict(zip(("step", "target", "model", "metric", "roi"), (*key, roi)))
+                | {name.replace("bound", "prevalence"): column[i] for name, column in found.items()}
+                for i, roi in enumerate(family)
+            ]
+    if rows:
+        text = "Prevalence inference with the minimum statistic (Allefeld et al. 2016)."
+        results.tables.append(Table("prevalence", pd.DataFrame(rows), text))
+    return results
+
+
+def second_level_draws(sizes: Sequence[int], seed: int, count: int = DRAWS) -> Ints:
+    """(participants, count): one of each participant's labelings for each group permutation."""
+    return np.random.default_rng(seed).integers(np.array(sizes)[:, None], size=(len(sizes), count))
+
+
+def _same_classes(family: Family, target: str) -> Family:
+    """Accuracies among different numbers of classes are unlike, and are not averaged."""
+    sizes = {
+        who: float(np.nan_to_num(score.extra.get("n_classes", 0)))
+        for region in family.values()
+        for who, score in region.items()
+    }
+    usual = max(Counter(sizes.values()).items(), key=lambda pair: pair[::-1])[0]
+    if unlike := [who for who, size in sizes.items() if size != usual]:
+        log.warning(
+            "%s: the mean is over the participants with %d classes, and leaves out %s.",
+            *(target, usual, listing(unlike, 200)),
+        )
+    kept = {roi: {w: s for w, s in own.items() if w not in unlike} for roi, own in family.items()}
+    return {roi: own for roi, own in kept.items() if own}
+
+
+def _labelings(family: Family, target: str) -> list[Floats]:
+    """For each participant (labelings, regions); nothing unless all have a null distribution."""
+    everyone = dict.fromkeys(who for region in family.values() for who in region)
+    tested = {
+        who: len(score.null)
+        for region in family.values()
+        for who, score in region.items()
+        if score.null is not None
+    }
+    if lacking := [who for who in everyone if who not in tested]:
+        if tested:
+            log.warning(
+                "%s: the group's p is n/a, since there is no permutation test for %s.",
+                *(target, listing(lacking)),
+            )
+        return []
+    values = [np.full((tested[who] + 1, len(family)), np.nan) for who in everyone]
+    for own, who in zip(values, everyone):
+        for column, region in zip(own.T, family.values()):
+            if who in region and (null := region[who].null) is not None:
+                column[:] = np.append(region[who].value, null)
+    return values
+
+
+def _test(means: list[Score], values: list[Floats], draws: Ints) -> None:
+    """Each draw takes one labeling from each participant, the same for all regions."""
+    total, count = np.zeros((draws.shape[1], len(means))), np.zeros(len(means))
+    for own, picks in zip(values, draws):
+        total += np.nan_to_num(own)[picks]
+        count += ~np.isnan(own[0])
+    null = total / count
+    highest = null.max(axis=1)
+    for mean, column in zip(means, null.T):
+        mean.p, mean.p_fwe = (float(p_value(mean.value, of)) for of in (column, highest))
+        mean.null = column[:1000].copy()

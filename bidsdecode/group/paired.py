@@ -1,0 +1,74 @@
+"""``--compare``: a paired test of two results, by flipping the signs of their differences."""
+
+import numpy as np
+import pandas as pd
+
+from bidsdecode.arrays import Floats
+from bidsdecode.errors import DataError, UsageError, listing, suggestion
+from bidsdecode.group.means import DRAWS
+from bidsdecode.inference import interval, p_value
+from bidsdecode.results import Table
+from bidsdecode.specs import parse_pairs
+
+KEYS = ("name", "task", "session", "step", "target", "model", "roi")
+
+
+def parse_sides(texts: tuple[str, ...]) -> list[dict[str, str]]:
+    """Each text is ``KEY=VALUE,...``, or the name of a result."""
+    if len(texts) != 2:
+        raise UsageError(f"--compare takes two results, such as roi=V1 roi=IT; it has {len(texts)}.")
+    sides = [parse_pairs(text) if "=" in text else {"name": text} for text in texts]
+    for key in (key for side in sides for key in side if key not in KEYS):
+        raise UsageError(f'--compare has no key "{key}".{suggestion(key, KEYS)} Keys: {listing(KEYS)}.')
+    if sides[0].keys() != sides[1].keys() or sides[0] == sides[1]:
+        raise UsageError("--compare needs the same keys on both sides, with different values.")
+    for side in sides:
+        side |= {"session": side["session"].removeprefix("ses-")} if "session" in side else {}
+    return sides
+
+
+def compare(scores: pd.DataFrame, sides: list[dict[str, str]], seed: int) -> Table:
+    """scores: participants' rows, with a column for each of ``KEYS``. The rest are matched."""
+    halves = []
+    for side in sides:
+        half = scores
+        for key, value in side.items():
+            if value not in set(half[key]):
+                known = sorted(set(half[key]) - {""})
+                raise DataError(
+                    f'--compare: no result has {key} "{value}".{suggestion(value, known)} '
+                    f"Values: {listing(known) or 'none'}."
+                )
+            half = half[half[key] == value]
+        halves.append(half.dropna(subset="value"))
+    matched = [key for key in (*KEYS, "metric") if key not in sides[0]]
+    pairs = halves[0].merge(halves[1], on=[*matched, "participant_id"], suffixes=("_a", "_b"))
+    if pairs.empty:
+        raise DataError(
+            f"--compare: no participant has both results with the same {listing(matched)}. "
+            "Add the key that differs to both sides."
+        )
+    names = [",".join(f"{key}={value}" for key, value in side.items()) for side in sides]
+    rows = []
+    for key, group in pairs.groupby(matched, sort=False):
+        if "n_classes_a" in group and (group["n_classes_a"] - group["n_classes_b"]).abs().max() > 0:
+            raise DataError("--compare: the two results have different numbers of classes.")
+        difference = (group["value_a"] - group["value_b"]).to_numpy()
+        row = dict(zip(matched, key)) | {"a": names[0], "b": names[1]}
+        row |= {"mean_a": group["value_a"].mean(), "mean_b": group["value_b"].mean()}
+        row |= {"difference": difference.mean(), **interval(difference)}
+        rows.append(row | {"p": sign_flip_p(difference, seed), "n_participants": len(group)})
+    text = "Paired differences (a − b), with a two-sided sign-flip test over participants."
+    return Table("comparison", pd.DataFrame(rows), text)
+
+
+def sign_flips(count: int, seed: int, most: int = DRAWS) -> Floats:
+    """(flips, count): every pattern of signs but all plus, or ``most`` random ones."""
+    if 2**count - 1 <= most:
+        return 1.0 - 2 * ((np.arange(1, 2**count)[:, None] >> np.arange(count)) & 1)
+    return np.random.default_rng(seed).choice([-1.0, 1.0], size=(most, count))
+
+
+def sign_flip_p(differences: Floats, seed: int) -> float:
+    null = np.abs(sign_flips(len(differences), seed) @ differences)
+    return float(p_value(abs(differences.sum()), null))

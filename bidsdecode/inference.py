@@ -1,0 +1,23 @@
+"""P-values from null distributions, and intervals."""
+
+import numpy as np
+from scipy.special import stdtrit
+
+from bidsdecode.arrays import Floats
+
+#: Scores that differ by less are ties: equal counts can round differently once averaged.
+TIE = 1e-9
+
+
+def p_value(observed: Floats | float, null: Floats) -> Floats:
+    """(b + 1) / (n + 1), where b of the n null values are at least as high as the observed."""
+    ordered = np.sort(null[~np.isnan(null)])
+    higher = len(ordered) - np.searchsorted(ordered, np.asarray(observed) - TIE)
+    return (higher + 1) / (len(ordered) + 1)
+
+
+def interval(values: Floats) -> dict[str, float]:
+    """The 95% t interval of the mean, and the SD."""
+    spread = float(values.std(ddof=1)) if len(values) > 1 else np.nan
+    margin = stdtrit(len(values) - 1, 0.975) * spread / np.sqrt(len(values))
+    return {"ci_low": values.mean() - margin, "ci_high": values.mean() + margin, "sd": spread}

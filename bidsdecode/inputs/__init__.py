@@ -1,0 +1,1 @@
+"""The input side: the only code that reads a dataset."""

@@ -1,0 +1,74 @@
+"""``--include``, ``--exclude`` and ``--relabel``."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from bidsdecode.arrays import Ints, Texts
+from bidsdecode.errors import NothingMatchedError, UsageError, listing, suggestion
+from bidsdecode.inputs.tables import as_label
+from bidsdecode.settings import Settings
+from bidsdecode.specs import parse_values
+from bidsdecode.trials import Trials, levels
+
+
+def select_trials(trials: Trials, settings: Settings) -> tuple[Ints, Trials]:
+    """The rows that pass the filters, and their table with the targets relabelled."""
+    keep = np.ones(len(trials), bool)
+    for flag, texts in (("--include", settings.include), ("--exclude", settings.exclude)):
+        for text in texts:
+            column, values = parse_values(text, flag)
+            values = [spelt(value, column) for value in values]
+            # Participants differ, so one may lack what is to be left out.
+            if flag == "--include" or trials.find(column) is None:
+                require_present(values, trials[column], f"{flag} {text}")
+            keep &= np.isin(trials[column], values) == (flag == "--include")
+    if not keep.any():
+        raise NothingMatchedError("No trial passes --include and --exclude together. Loosen them.")
+    rows = np.flatnonzero(keep)
+    return rows, _relabel(trials, settings).take(rows)
+
+
+def unmatched_exclusions(trials: Trials, settings: Settings) -> set[str]:
+    """The ``COLUMN=VALUE`` of ``--exclude`` that no trial has."""
+    asked = [parse_values(text, "--exclude") for text in settings.exclude]
+    return {
+        f"{column}={value}"
+        for column, values in asked
+        for value in values
+        if spelt(value, column) not in trials[column]
+    }
+
+
+def spelt(value: str, column: str = "") -> str:
+    """A value that a user typed, as the trials' table spells it."""
+    value = "" if value == "n/a" else as_label(value)
+    return str(int(value)) if column == "run" and value.isdecimal() else value
+
+
+def require_present(values: list[str], column: Texts, where: str) -> None:
+    if unknown := [value or "n/a" for value in values if value not in column]:
+        known = levels(column)
+        raise NothingMatchedError(
+            f"{where}: no trial has {listing(unknown)}.{suggestion(unknown[0], known)} "
+            f"Values: {listing(known, 30)}."
+        )
+
+
+def _relabel(trials: Trials, settings: Settings) -> Trials:
+    if not settings.relabel:
+        return trials
+    renamed: dict[str, str] = {}
+    targets = {trials.find(target) or target: trials[target] for target in settings.target}
+    for text in settings.relabel:
+        new, values = parse_values(text, "--relabel")
+        values = [spelt(value) for value in values]
+        require_present(values, np.concatenate(list(targets.values())), f"--relabel {text}")
+        for value in values:
+            if renamed.setdefault(value, spelt(new)) != spelt(new):
+                raise UsageError(f'--relabel puts "{value}" in two classes. Keep one.')
+    columns = dict(trials.columns)
+    for name, old in targets.items():
+        columns[name] = np.array([renamed.get(value, value) for value in old.tolist()])
+        columns.setdefault(f"{name}_original", old)
+    return replace(trials, columns=columns)

@@ -1,0 +1,178 @@
+"""Reads masks and atlases onto the features of the data."""
+
+import logging
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from bidsdecode import limits
+from bidsdecode.arrays import Floats
+from bidsdecode.errors import DataError, UsageError, listing
+from bidsdecode.geometry import Geometry, Volume
+from bidsdecode.inputs.files import absence, require
+from bidsdecode.inputs.images import open_image, readable
+from bidsdecode.inputs.layout import parse_name
+from bidsdecode.inputs.tables import read_table
+from bidsdecode.inputs.variants import is_common, space_of
+from bidsdecode.patterns import Region
+from bidsdecode.settings import Settings
+from bidsdecode.specs import parse_named_path
+from bidsdecode.trials import members
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class RegionFiles:
+    """One participant's masks by name, and atlas."""
+
+    masks: dict[str, Path]
+    atlas: Path | None
+    threshold: float | None
+
+    @property
+    def paths(self) -> list[Path]:
+        return [*self.masks.values(), *([self.atlas] if self.atlas else [])]
+
+    def read(self, geometry: Geometry) -> list[Region]:
+        regions = [self._mask(name, path, geometry) for name, path in self.masks.items()]
+        regions += _atlas(self.atlas, geometry) if self.atlas else []
+        names = [region.name for region in regions]
+        if repeated := sorted({name for name in self.masks if names.count(name) > 1}):
+            raise UsageError(f"The atlas also has {listing(repeated)}. Use --mask NAME=FILE.")
+        return regions
+
+    def _mask(self, name: str, path: Path, geometry: Geometry) -> Region:
+        values = sample(path, geometry)
+        if self.threshold is None:
+            distinct = np.unique(values[values != 0].round(4))
+            if len(distinct) > 1 and (distinct % 1).any():
+                raise DataError(
+                    f"{path} is probabilistic or statistical: its values run from "
+                    f"{distinct[0]:g} to {distinct[-1]:g}. Pass --mask-threshold, or binarise it."
+                )
+            if len(distinct) > 1:
+                raise DataError(
+                    f"{path} has {len(distinct)} different values besides 0. Pass it as --atlas "
+                    "if they are labels, or give --mask-threshold."
+                )
+        inside = values.round(4) != 0 if self.threshold is None else values > self.threshold
+        if not inside.any():
+            raise _no_overlap(path)
+        return Region(name, np.flatnonzero(inside))
+
+
+def locate_regions(settings: Settings, participant: str | None, space: str | None) -> RegionFiles:
+    """Expand the paths, and refuse files whose names say that they are for other data."""
+    masks: dict[str, Path] = {}
+    for text in settings.mask:
+        name, template = mask_name(text), parse_named_path(text)[1]
+        if name in masks:
+            raise UsageError(f'Two masks are named "{name}". Name them as --mask NAME=FILE.')
+        masks[name] = _expand(template, participant, space)
+    atlas = _expand(settings.atlas, participant, space) if settings.atlas else None
+    files = RegionFiles(masks, atlas, settings.mask_threshold)
+    require(*(path for path in files.paths if not (settings.dry_run and _is_placeholder(path))))
+    return files
+
+
+def sample(path: Path, geometry: Geometry) -> Floats:
+    """The value of a mask or atlas at each feature."""
+    image = open_image(path)
+    if not (isinstance(geometry, Volume) and hasattr(image, "affine")):
+        raise DataError(f"{path} and the data are not both volumes. Give it in the data's format.")
+    if np.prod(image.shape[3:]) > 1:
+        raise DataError(f"{path} has {np.prod(image.shape[3:])} volumes, and should have 1.")
+    with readable(path):
+        return geometry.sample(image)
+
+
+def _is_placeholder(path: Path) -> bool:
+    return absence(path) != "is missing"
+
+
+def mask_name(text: str) -> str:
+    """The same for every participant: ``NAME=``, the label in a BIDS name, or the file's stem."""
+    given, template = parse_named_path(text)
+    if given:
+        return given
+    name = parse_name(Path(template))
+    labels = [name.entities[key] for key in ("roi", "label", "desc") if key in name.entities]
+    stem = Path(template).name.partition(".")[0]
+    rest = re.sub(r"(^|_)(sub|ses|space|res)-[^_]*|\{subject\}", "", stem).strip("_-")
+    hemisphere = name.entities.get("hemi", "")
+    return hemisphere + labels[0] if labels else rest or "mask"
+
+
+def _expand(template: str, participant: str | None, space: str | None) -> Path:
+    if participant is None and "{subject}" in template:
+        raise UsageError(f"Across participants all share one region, which {template} is not.")
+    path = Path(template.replace("{subject}", participant or ""))
+    entities = parse_name(path).entities
+    if entities.get("subject", participant) != participant:
+        raise DataError(
+            f"{path} is named for sub-{entities['subject']}, not for "
+            f"{f'sub-{participant}' if participant else 'the group'}. Write sub-{{subject}} in "
+            "the path to give each participant their own."
+        )
+    if space and "space" in entities and space_of(entities) != space:
+        raise DataError(
+            f"{path} is in space {space_of(entities)}, but the data are in {space}. "
+            "Transform it, or choose the data's --space."
+        )
+    if space and "tpl" in entities and not is_common(space):
+        raise DataError(f"{path} is in a template's space, but the data are in {space}.")
+    return path
+
+
+def _atlas(path: Path, geometry: Geometry) -> list[Region]:
+    values = sample(path, geometry)
+    if np.abs(values - values.round()).max() > 1e-3:
+        raise DataError(f"{path} has fractional values, so it is not an atlas of labels.")
+    indices, inverse = np.unique(values.round().astype(int), return_inverse=True)
+    limits.check(len(indices), limits.REGIONS, "labels", path)
+    described = _atlas_table(path)
+    found = {int(index): rows for index, rows in zip(indices, members(inverse)) if index}
+    if not found:
+        raise _no_overlap(path)
+    if described and (unnamed := [index for index in found if index not in described]):
+        log.warning("The table of %s lacks %s, which are named by number.", path.name, listing(unnamed))
+    if outside := [name for index, (name, _) in described.items() if index not in found]:
+        log.info("%d regions of %s have no voxel in the data.", len(outside), path.name)
+    names = [name for name, _ in described.values()]
+    regions = []
+    for index, features in found.items():
+        name, lobe = described.get(index, (str(index), ""))
+        name = f"{name} {index}" if names.count(name) > 1 else name
+        regions.append(Region(name, features, "atlas", lobe))
+    return regions
+
+
+def _atlas_table(atlas: Path) -> dict[int, tuple[str, str]]:
+    """Each index's name and lobe."""
+    path = atlas.with_name(re.sub(r"\.(nii|nii\.gz|mgz|img|hdr)$", "", atlas.name) + ".tsv")
+    if absence(path) == "is missing":
+        log.info("There is no %s, so regions are named by number.", path.name)
+        return {}
+    sheet = read_table(path, ("index", "name", "lobe"))
+    indices, names = sheet.numbers("index"), sheet.texts("name").tolist()
+    lobes = sheet.texts("lobe").tolist() if "lobe" in sheet.cells else [""] * len(sheet)
+    described: dict[int, tuple[str, str]] = {}
+    for line, index, name, lobe in zip(sheet.lines, indices, names, lobes):
+        if index % 1 != 0 or int(index) in described:
+            raise DataError(f"{path}, line {line}: each index must be a whole number, used once.")
+        described[int(index)] = (name or str(int(index)), lobe)
+    if described.pop(0, ("background",))[0].casefold() not in ("background", "unknown", "???", "0"):
+        raise DataError(
+            f"{path} gives a region the index 0, which images use for the background. If its "
+            "indices are one too low, add 1 to each; otherwise delete that row."
+        )
+    return described
+
+
+def _no_overlap(path: Path) -> DataError:
+    return DataError(
+        f"{path} does not overlap the data. Check that it is not empty, and in the same space."
+    )

@@ -1,0 +1,124 @@
+"""A run with its tables read and checked against its image's header. No image data are read."""
+
+import logging
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from bidsdecode.arrays import Floats, Texts
+from bidsdecode.errors import DataError, MissingInputError
+from bidsdecode.inputs.confounds import Confounds, choose_confounds
+from bidsdecode.inputs.events import read_events, read_pattern_table
+from bidsdecode.inputs.files import absence
+from bidsdecode.inputs.images import Header, read_header
+from bidsdecode.inputs.sources import Source
+from bidsdecode.inputs.tables import read_table
+from bidsdecode.inputs.timing import repetition_time, volume_times
+from bidsdecode.settings import Settings
+from bidsdecode.trials import Trials
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True, eq=False)
+class Run:
+    """volumes: the (file, volume) of each point of the series.
+
+    times: seconds; empty for ready-made patterns. header: None for an unfetched image in a dry run.
+    """
+
+    source: Source
+    header: Header | None
+    volumes: tuple[tuple[Path, int], ...]
+    trials: Trials
+    times: Floats
+    confounds: Confounds
+
+
+def open_run(source: Source, name: str, settings: Settings) -> Run:
+    """``name`` tells this run from the participant's others."""
+    assert source.events
+    unfetched = settings.dry_run and any(map(absence, source.images))
+    headers = {} if unfetched else {path: read_header(path) for path in source.images}
+    header = next(iter(headers.values()), None)
+    for other in headers.values():
+        other.require_same_grid(headers[source.images[0]])
+    count = header.volumes if header else 0
+    volumes = source.volumes or tuple((source.images[0], number) for number in range(count))
+    times = np.empty(0)
+    if source.volumes:
+        columns = source.columns
+        _check_volume_numbers(source, headers)
+    elif source.ready_made:
+        columns = _describe_patterns(source.events, header)
+    else:
+        if header and count < 2:
+            raise DataError(
+                f"{header.path} is a 3D image with 1 volume, where a 4D series is needed."
+            )
+        if header:
+            times = volume_times(header.path, source.metadata, count, header.tr)
+        elif "VolumeTiming" not in source.metadata:
+            repetition_time(source.images[0], source.metadata)
+        columns = read_events(source.events, times[-1] if header else np.inf)
+    size = len(source.volumes) or len(next(iter(columns.values())))
+    entities = {key: np.full(size, value) for key, value in source.entities.items()}
+    columns = columns | {key: values for key, values in entities.items() if key not in columns}
+    session = source.entities.get("session", "")
+    trials = Trials.of_run(columns, source.entities["subject"], session, name)
+    return Run(source, header, volumes, trials, times, _confounds(source, header, settings))
+
+
+def run_names(sources: list[Source]) -> list[str]:
+    """The shortest names that tell the runs apart, such as ``run-2`` or ``ses-1_run-2``."""
+    parts = [source.stem.split("_") for source in sources]
+    shared = set(parts[0]).intersection(*parts)
+    return ["_".join(part for part in own if part not in shared) or own[-1] for own in parts]
+
+
+def _describe_patterns(table: Path, header: Header | None) -> dict[str, Texts]:
+    columns = read_pattern_table(table)
+    rows = len(next(iter(columns.values())))
+    if header and rows != header.volumes:
+        raise DataError(
+            f"{header.path} has {header.volumes} volumes, but {table} has {rows} rows. "
+            "It needs a row for each volume, in the same order."
+        )
+    return columns
+
+
+def _check_volume_numbers(source: Source, headers: dict[Path, Header]) -> None:
+    for path, number in source.volumes if headers else ():
+        if number >= headers[path].volumes:
+            raise DataError(
+                f"{source.events} asks for volume {number} of {path}, which has "
+                f"{headers[path].volumes}. Count volumes from 0."
+            )
+
+
+def _confounds(source: Source, header: Header | None, settings: Settings) -> Confounds:
+    count = header.volumes if header and not source.ready_made else 0
+    if source.ready_made or settings.confounds == ("none",):
+        return Confounds.none(count)
+    if source.confounds is None:
+        if settings.confounds != ("auto",):
+            raise MissingInputError(
+                f"{source.images[0]} has no *_desc-confounds_timeseries.tsv beside it. "
+                "Add one, or pass --confounds none."
+            )
+        log.info("No confounds table was found, so only drift is removed.")
+        return Confounds.none(count)
+    if settings.dry_run and absence(source.confounds):
+        return Confounds.none(count)
+    sheet = read_table(source.confounds)
+    if header and len(sheet) != count:
+        raise DataError(
+            f"{source.confounds} has {len(sheet)} rows, but {header.path.name} has {count} "
+            "volumes. If volumes were cut from the image, cut the same rows from the table."
+        )
+    confounds = choose_confounds(sheet, settings.confounds)
+    if censored := int(confounds.censored.sum()):
+        level = logging.WARNING if censored > 0.2 * len(sheet) else logging.INFO
+        log.log(level, "%s: %d of %d volumes are censored.", source.stem, censored, len(sheet))
+    return confounds

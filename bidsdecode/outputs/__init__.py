@@ -1,0 +1,1 @@
+"""The output side: the only code that names and writes files."""

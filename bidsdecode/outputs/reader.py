@@ -1,0 +1,133 @@
+"""Reads back what was written, for the group level and the reports."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+
+from bidsdecode.arrays import Floats
+from bidsdecode.errors import DataError
+from bidsdecode.geometry import Geometry
+from bidsdecode.inputs.files import read_json, require
+from bidsdecode.inputs.images import Header, read_header, read_volumes
+from bidsdecode.inputs.layout import natural_order, parse_name
+from bidsdecode.inputs.regions import sample
+from bidsdecode.inputs.tables import read_table
+from bidsdecode.notes import Note
+from bidsdecode.outputs.dataset import FORMAT_VERSION
+from bidsdecode.results import SCORE_COLUMNS, Score
+from bidsdecode.trials import Trials
+
+Entry = dict[str, Any]
+_TEXT_COLUMNS = ("step", "analysis", "target", "model", "roi", "metric", "participant_id", "scope")
+
+
+@dataclass(frozen=True, eq=False)
+class Saved:
+    """One set of results, known by its manifest."""
+
+    path: Path
+    about: dict[str, Any]
+
+    @classmethod
+    def open(cls, path: Path) -> Self:
+        about = read_json(path)
+        version = about.get("FormatVersion")
+        if not isinstance(version, int) or version > FORMAT_VERSION:
+            raise DataError(
+                f"{path} has format version {version}, and this bidsdecode reads up to "
+                f"{FORMAT_VERSION}. Upgrade bidsdecode."
+            )
+        return cls(path, about)
+
+    @cached_property
+    def entities(self) -> dict[str, str]:
+        return parse_name(self.path).entities
+
+    @property
+    def participant(self) -> str:
+        return self.entities.get("subject", "")
+
+    @property
+    def name(self) -> str:
+        return self.entities["desc"]
+
+    @property
+    def root(self) -> Path:
+        depth = 1 + ("subject" in self.entities) * (1 + ("session" in self.entities))
+        return self.path.parents[depth]
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        return self.about["Settings"]
+
+    @property
+    def notes(self) -> list[Note]:
+        return [Note(**note) for note in self.about["Notes"]]
+
+    @property
+    def files(self) -> list[Path]:
+        """Its files. A manifest that was edited cannot reach outside the output folder."""
+        inside = (Path(name) for name in self.about["Files"])
+        return [self.root / name for name in inside if not name.anchor and ".." not in name.parts]
+
+    def entries(self, kind: str) -> list[Entry]:
+        return [entry for entry in self.about["Index"] if entry["Kind"] == kind]
+
+    def scores(self) -> list[Score]:
+        sheet = read_table(self.path.with_suffix(".tsv"))
+        columns = {
+            name: (sheet.texts(name) if name in _TEXT_COLUMNS else sheet.numbers(name)).tolist()
+            for name in sheet.cells
+        }
+        nulls = [np.load(self._file(entry)) for entry in self.entries("null")]
+        scores = []
+        for row in range(len(sheet)):
+            values = {name: column[row] for name, column in columns.items()}
+            score = Score(**{name: values.pop(name) for name in SCORE_COLUMNS}, extra=values)
+            count = columns["n_trials"][row]
+            score.n_trials = None if np.isnan(count) else int(count)
+            if nulls and len(null := nulls[0][row][~np.isnan(nulls[0][row])]):
+                score.null = null
+            scores.append(score)
+        return scores
+
+    def table(self, entry: Entry) -> pd.DataFrame:
+        """A table's cells as text."""
+        return pd.DataFrame(read_table(self._file(entry)).cells, dtype=object)
+
+    @cached_property
+    def header(self) -> Header:
+        return read_header(self._file(self.entries("mask")[0]))
+
+    def geometry(self) -> Geometry:
+        space = self.header.space()
+        return space.take(np.flatnonzero(sample(self.header.path, space)))
+
+    def values(self, entry: Entry, geometry: Geometry) -> Floats:
+        """A map or a beta series at the sites of ``geometry``, as (volumes, features)."""
+        path = self._file(entry)
+        return read_volumes([(path, i) for i in range(read_header(path).volumes)], geometry.sites)
+
+    def trials(self, entry: Entry) -> Trials:
+        """The table of a beta series."""
+        path = self._file(entry)
+        sheet = read_table(path.with_name(path.name.partition(".")[0] + ".tsv"))
+        columns = {name: sheet.texts(name) for name in sheet.cells}
+        session = parse_name(path).entities.get("session", "")
+        return Trials.of_run(columns, self.participant, session, entry["Run"])
+
+    def _file(self, entry: Entry) -> Path:
+        require(self.root / entry["Path"])
+        return self.root / entry["Path"]
+
+
+def find_saved(root: Path, folder: str = "sub-*") -> list[Saved]:
+    """The complete results in ``folder``: ``sub-*``, one participant's, or ``group``."""
+    places = (folder, f"{folder}/func", f"{folder}/ses-*/func")
+    paths = [path for place in places for path in root.glob(f"{place}/[!.]*_scores.json")]
+    complete = (path for path in paths if path.with_suffix(".tsv").exists())
+    return [Saved.open(path) for path in sorted(complete, key=lambda p: natural_order(p.name))]

@@ -1,0 +1,190 @@
+"""Writes one set of results as BIDS derivatives: all of it, or none."""
+
+import os
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import asdict
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from bidsdecode import __version__
+from bidsdecode.arrays import Floats
+from bidsdecode.errors import BidsdecodeError, UsageError, listing
+from bidsdecode.geometry import Geometry
+from bidsdecode.outputs import dataset
+from bidsdecode.outputs.atomic import partial_name, writing
+from bidsdecode.outputs.formats import write_image, write_json, write_table
+from bidsdecode.outputs.names import Destination, labels_for
+from bidsdecode.outputs.provenance import lost_settings
+from bidsdecode.outputs.reader import Saved
+from bidsdecode.recipe import label
+from bidsdecode.results import Map, Results, Table
+from bidsdecode.workers import Workers
+
+_VALUES_WORTH_A_POOL = 5 * 10**6
+
+
+def require_free(destination: Destination, record: dict[str, Any], overwrite: bool) -> None:
+    """Refuse to replace results that were made with other settings."""
+    if overwrite or not destination.manifest.exists():
+        return
+    if changed := lost_settings(Saved.open(destination.manifest).settings, record):
+        raise UsageError(
+            f'{destination.title} has results named "{destination.name}" that were made with '
+            f"other settings: {listing(changed)}. Choose another --name, or pass --overwrite."
+        )
+
+
+class Writer:
+    """Collects the files of one destination. Use it through ``saving``."""
+
+    def __init__(self, destination: Destination, space: str) -> None:
+        self.destination, self.space = destination, space
+        self.jobs: dict[Path, Callable[[Path], None]] = {}
+        self.index: list[dict[str, Any]] = []
+        self.size = 0
+        self.results = Results()
+
+    def add_patterns(
+        self,
+        stem: str,
+        session: str | None,
+        values: Floats,
+        frame: pd.DataFrame,
+        geometry: Geometry,
+        sidecar: dict[str, Any],
+    ) -> None:
+        """One run's patterns, as a beta series with its table."""
+        parts = [stem, *(f"space-{name}" for name in self._space().values())]
+        name = "_".join([*parts, f"desc-{self.destination.name}", "betaseries"])
+        path = self.destination.folder_of(session) / f"{name}.nii.gz"
+        self._add_image(path, geometry, values, 0.0)
+        self._add(path.with_name(f"{name}.tsv"), partial(write_table, frame=frame))
+        self._describe(path, sidecar, Kind="patterns", Run=sidecar["RunName"])
+
+    def add_mask(self, geometry: Geometry, sources: list[str]) -> None:
+        path = self.destination.path("mask.nii.gz", self._space())
+        self._add_image(path, geometry, np.ones(len(geometry), bool), 0.0)
+        about = {"Description": "The features that were analysed.", "Type": "Brain"}
+        self._describe(path, about | {"Sources": sources}, Kind="mask")
+
+    def add_results(self, results: Results, geometry: Geometry | None) -> None:
+        self.results.extend(Results(results.scores, notes=results.notes))
+        products: list[Table | Map] = [*results.tables, *results.maps]
+        labels = {
+            key: labels_for(one.entities[key] for one in products if key in one.entities)
+            for key in {key for one in products for key in one.entities}
+        }
+        for one in products:
+            entities = {label(key): labels[key][text] for key, text in one.entities.items()}
+            about = {"Description": one.description, "Entities": one.entities}
+            if isinstance(one, Table):
+                path = self.destination.path(f"{label(one.suffix)}.tsv", entities)
+                self._add(path, partial(write_table, frame=one.frame))
+                self._describe(path, about, Kind="table", Suffix=one.suffix, Summed=one.summed)
+            elif geometry is not None:
+                entities |= self._space() | {"stat": label(one.stat)}
+                path = self.destination.path("statmap.nii.gz", entities)
+                self._add_image(path, geometry, one.values, one.fill)
+                about |= {"Volumes": one.volumes} if one.volumes else {}
+                self._describe(path, about, Kind="map", Stat=one.stat)
+
+    def finish(self, about: dict[str, Any]) -> None:
+        """Add the scores, their null distributions, and the manifest, which comes last."""
+        scores, path = self.results.scores, self.destination.path
+        if longest := max((len(s.null) for s in scores if s.null is not None), default=0):
+            nulls = np.full((len(scores), longest), np.nan)
+            for row, score in zip(nulls, scores):
+                if score.null is not None:
+                    row[: len(score.null)] = score.null
+            self._add(path("null.npy"), partial(_write_array, array=nulls))
+            text = "Row i is row i of the scores under each permutation, padded with NaN."
+            self._describe(path("null.npy"), {"Description": text}, Kind="null")
+        self._add(path("scores.tsv"), partial(write_table, frame=self.results.frame()))
+        manifest = {
+            "FormatVersion": dataset.FORMAT_VERSION,
+            "Version": __version__,
+            **about,
+            "Space": self.space,
+            "Notes": [asdict(note) for note in self.results.notes],
+            "Index": self.index,
+            "Files": [self._relative(file) for file in self.jobs],
+        }
+        self._add(self.destination.manifest, partial(write_json, content=manifest))
+
+    def _space(self) -> dict[str, str]:
+        return {} if self.space == "native" else {"space": label(self.space)}
+
+    def _relative(self, path: Path) -> str:
+        return path.relative_to(self.destination.root).as_posix()
+
+    def _add(self, path: Path, job: Callable[[Path], None]) -> None:
+        if path in self.jobs:
+            raise BidsdecodeError(f"Two results would be saved as {path.name}. Give them entities.")
+        self.jobs[path] = job
+
+    def _add_image(self, path: Path, geometry: Geometry, values: Any, fill: float) -> None:
+        self.size += values.size
+        self._add(path, lambda target: write_image(target, geometry.image(values, fill)))
+
+    def _describe(self, path: Path, sidecar: dict[str, Any], **entry: Any) -> None:
+        name = path.name.partition(".")[0]
+        self._add(path.with_name(f"{name}.json"), partial(write_json, content=sidecar))
+        shared = {key: sidecar[key] for key in ("Description", "Entities", "Volumes") if key in sidecar}
+        self.index.append({"Path": self._relative(path), **entry, **shared})
+
+
+@contextmanager
+def saving(
+    destination: Destination, space: str, about: dict[str, Any], overwrite: bool, workers: Workers
+) -> Iterator[Writer]:
+    """Write what the block adds under hidden names, then swap it for any earlier results."""
+    writer = Writer(destination, space)
+    yield writer
+    writer.finish(about)
+    root, staged = destination.root, {path: partial_name(path) for path in writer.jobs}
+    with writing(root):
+        try:
+            for folder in {path.parent for path in staged}:
+                folder.mkdir(parents=True, exist_ok=True)
+            pool = workers if writer.size > _VALUES_WORTH_A_POOL else Workers(1)
+            list(pool.map(lambda path: writer.jobs[path](staged[path]), list(staged)))
+            with dataset.lock(root):
+                require_free(destination, about["Settings"], overwrite)
+                suffixes = (entry["Suffix"] for entry in writer.index if "Suffix" in entry)
+                dataset.ignore(root, (f"*_{label(suffix)}.*" for suffix in suffixes))
+                _remove_earlier(destination, list(staged), overwrite)
+                for path, partial_path in staged.items():
+                    os.replace(partial_path, path)
+        finally:
+            for partial_path in staged.values():
+                partial_path.unlink(missing_ok=True)
+
+
+def _remove_earlier(destination: Destination, new: list[Path], overwrite: bool) -> None:
+    """Remove the results being replaced, and those of the same name that share a file."""
+    manifests = [destination.manifest] if destination.manifest.exists() else []
+    if destination.participant:
+        top = destination.root / f"sub-{destination.participant}"
+        others = set(top.glob(f"**/*_desc-{destination.name}_scores.json")) - set(manifests)
+        for other in sorted(others):
+            if set(Saved.open(other).files) & set(new):
+                if not overwrite:
+                    raise UsageError(
+                        f"{other.name} covers some of the same runs under the same name. "
+                        "Choose another --name, or pass --overwrite."
+                    )
+                manifests.append(other)
+    for manifest in manifests:
+        # The scores go first and the manifest last, so that an interrupted removal can resume.
+        for path in (*reversed(Saved.open(manifest).files), manifest):
+            path.unlink(missing_ok=True)
+
+
+def _write_array(path: Path, array: Floats) -> None:
+    with path.open("wb") as stream:
+        np.save(stream, array)

@@ -1,0 +1,179 @@
+"""What analyses return: plain values, with no paths."""
+
+from collections import defaultdict
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from bidsdecode.arrays import Floats
+from bidsdecode.errors import BidsdecodeError, listing
+from bidsdecode.inference import interval, p_value
+from bidsdecode.notes import Note
+
+SCORE_COLUMNS = (
+    *("step", "analysis", "target", "model", "roi", "metric"),
+    *("value", "chance", "p", "p_fwe", "n_trials"),
+)
+
+
+@dataclass
+class Score:
+    """One row of ``scores.tsv``.
+
+    null: the metric under each permutation. From it the core derives ``p_fwe``, over the regions
+        that share the target, model and metric.
+    extra: further columns.
+    """
+
+    metric: str
+    value: float
+    target: str = ""
+    roi: str = ""
+    model: str = "single"
+    chance: float = np.nan
+    n_trials: int | None = None
+    null: Floats | None = None
+    p: float = np.nan
+    p_fwe: float = np.nan
+    step: str = ""
+    analysis: str = ""
+    extra: dict[str, Any] = field(default_factory=dict)
+
+    @classmethod
+    def tested(cls, metric: str, values: Floats, **fields: Any) -> "Score":
+        """From the metric under each labeling, the true one first."""
+        if len(values) == 1 or np.isnan(values[0]):
+            return cls(metric, float(values[0]), **fields)
+        p = float(p_value(values[0], values[1:]))
+        return cls(metric, float(values[0]), null=values[1:], p=p, **fields)
+
+    def row(self) -> dict[str, Any]:
+        return {column: getattr(self, column) for column in SCORE_COLUMNS} | self.extra
+
+
+@dataclass
+class Table:
+    """A table to be saved as ``<entities>_<suffix>.tsv``.
+
+    entities: any of ``target``, ``model`` and ``roi``; the core adds ``step``.
+    summed: the group level adds up the participants' tables, matching their first column.
+    """
+
+    suffix: str
+    frame: pd.DataFrame
+    description: str = ""
+    entities: dict[str, str] = field(default_factory=dict)
+    summed: bool = False
+
+
+@dataclass
+class Map:
+    """Values on the study's geometry: (features,), or (volumes, features) with ``volumes`` named.
+
+    fill: the value outside the features.
+    """
+
+    stat: str
+    values: Floats
+    description: str = ""
+    entities: dict[str, str] = field(default_factory=dict)
+    volumes: list[str] = field(default_factory=list)
+    fill: float = 0.0
+
+
+@dataclass
+class Results:
+    """Scores, tables and maps, with the notes that were logged while they were made."""
+
+    scores: list[Score] = field(default_factory=list)
+    tables: list[Table] = field(default_factory=list)
+    maps: list[Map] = field(default_factory=list)
+    notes: list[Note] = field(default_factory=list)
+
+    def extend(self, other: "Results") -> None:
+        self.scores += other.scores
+        self.tables += other.tables
+        self.maps += other.maps
+        self.notes += [note for note in other.notes if note not in self.notes]
+
+    def frame(self) -> pd.DataFrame:
+        """The scores, a row for each."""
+        rows = [score.row() for score in self.scores]
+        frame = pd.DataFrame(rows, columns=None if rows else SCORE_COLUMNS)
+        return frame.astype({"n_trials": "Int64"})
+
+    def score(self, metric: str = "accuracy", **where: str) -> Score:
+        """The one score of this metric whose columns have the values given."""
+        wanted = (where | {"metric": metric}).items()
+        return _only([score for score in self.scores if wanted <= score.row().items()], where)
+
+    def table(self, suffix: str, **where: str) -> pd.DataFrame:
+        """The one table of this suffix whose entities have the values given."""
+        found = [t for t in self.tables if t.suffix == suffix and where.items() <= t.entities.items()]
+        return _only(found, where).frame
+
+    def map(self, stat: str, **where: str) -> Map:
+        """The one map of this statistic whose entities have the values given."""
+        found = [m for m in self.maps if m.stat == stat and where.items() <= m.entities.items()]
+        return _only(found, where)
+
+
+@dataclass
+class Outcome:
+    """The results of those who finished, and why each of the others did not."""
+
+    results: Results = field(default_factory=Results)
+    failures: dict[str, BidsdecodeError] = field(default_factory=dict)
+
+    def raise_failures(self) -> None:
+        """Raise one error that names every failure, with the first one's exit code."""
+        if not self.failures:
+            return
+        titles: dict[str, list[str]] = {}
+        for title, error in self.failures.items():
+            titles.setdefault(str(error), []).append(title)
+        message = "\n".join(f"{listing(who)} failed: {why}" for why, who in titles.items())
+        raise type(next(iter(self.failures.values())))(message)
+
+
+def mean_score(scores: list[Score], **extra: Any) -> Score:
+    """The mean of participants' scores, with its interval.
+
+    Their nulls are averaged too, so they must come from the same permutations or be absent.
+    """
+    first = scores[0]
+    scores = [score for score in scores if not np.isnan(score.value)] or scores
+    values = np.array([score.value for score in scores])
+    nulls = [score.null for score in scores if score.null is not None]
+    null = np.mean(nulls, axis=0) if len(nulls) == len(scores) else []
+    extra = {"participant_id": "mean", **extra, "n_participants": len(scores), **interval(values)}
+    extra |= {key: first.extra[key] for key in ("n_classes",) if key in first.extra}
+    return Score.tested(
+        first.metric,
+        np.append(values.mean(), null),
+        chance=float(np.mean([score.chance for score in scores])),
+        n_trials=sum(score.n_trials or 0 for score in scores) or None,
+        extra=extra,
+        **{key: getattr(first, key) for key in ("step", "analysis", "target", "model", "roi")},
+    )
+
+
+def correct_over_regions(scores: list[Score]) -> None:
+    """Fill in ``p_fwe`` by the maximum statistic. Regions must share their permutations."""
+    families = defaultdict(list)
+    for score in scores:
+        if score.null is not None:
+            who = score.extra.get("participant_id")
+            families[score.target, score.model, score.metric, len(score.null), who].append(score)
+    for family in families.values():
+        highest = np.fmax.reduce(np.array([score.null for score in family]))
+        for score in family:
+            score.p_fwe = float(p_value(score.value, highest))
+
+
+def _only(found: list[Any], where: dict[str, str]) -> Any:
+    if len(found) != 1:
+        raise LookupError(f"{len(found)} results match {where}, not one.")
+    return found[0]

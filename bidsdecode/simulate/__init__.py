@@ -1,0 +1,7 @@
+"""Simulated studies with a planted truth, written as BIDS with fMRIPrep-style derivatives."""
+
+from bidsdecode.simulate.categories import Categories
+from bidsdecode.simulate.scanner import Experiment, Scanner
+from bidsdecode.simulate.study import simulate
+
+__all__ = ["Categories", "Experiment", "Scanner", "simulate"]

@@ -1,0 +1,15 @@
+"""``--demo``: a small simulated study to try the program on."""
+
+from pathlib import Path
+
+from bidsdecode.inputs.layout import Layout
+from bidsdecode.progress import announce
+from bidsdecode.simulate.study import GENERATOR, simulate
+
+
+def prepare_demo(folder: Path) -> tuple[Path, Path]:
+    """The demo's BIDS folder and its output folder. An earlier demo there is used again."""
+    if Layout(folder).pipeline != GENERATOR:
+        announce(f"Simulating three participants who look at faces, houses and tools in {folder}")
+        simulate(folder)
+    return folder, folder / "derivatives" / "bidsdecode"

@@ -1,0 +1,94 @@
+"""The one pool of workers. Tasks are the same whatever their number, and so are results."""
+
+import multiprocessing
+import os
+import sys
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import BrokenExecutor, ProcessPoolExecutor
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+import joblib
+import scipy.linalg  # noqa: F401  (threadpoolctl can limit only a BLAS that is loaded)
+from threadpoolctl import threadpool_limits
+
+from bidsdecode.errors import BidsdecodeError
+from bidsdecode.progress import track
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+# Set in a worker only, where it also keeps tasks from starting pools of their own.
+_job: Callable[[Any], Any] | None = None
+
+
+def available_cores() -> int:
+    """Cores that this process may use, within a container's or a scheduler's limit."""
+    granted = os.environ.get("SLURM_CPUS_PER_TASK", "")
+    return min(joblib.cpu_count(), int(granted)) if granted.isdigit() else joblib.cpu_count()
+
+
+def one_blas_thread() -> threadpool_limits:
+    """A context in which numerical libraries use one thread, as each worker does."""
+    return threadpool_limits(1)
+
+
+@dataclass(frozen=True)
+class Workers:
+    """Runs tasks in up to ``count`` processes."""
+
+    count: int = 1
+
+    def map(self, job: Callable[[T], R], tasks: Sequence[T], label: str = "") -> Iterator[R]:
+        """``job(task)`` for each task, in order. With a ``label``, progress is shown.
+
+        Bind large arrays into ``job``, which forked workers share without a copy, and keep
+        the tasks small.
+        """
+        count = 1 if _job else min(self.count, len(tasks))
+        results = _in_processes(job, tasks, count) if count > 1 else map(job, tasks)
+        return track(results, len(tasks), label) if label and not _job else results
+
+
+def _in_processes(job: Callable[[T], R], tasks: Sequence[T], count: int) -> Iterator[R]:
+    try:
+        if sys.platform == "linux":
+            context = multiprocessing.get_context("fork")
+            pool = ProcessPoolExecutor(count, context, _start_forked, (job,))
+            try:
+                yield from pool.map(_run_forked, tasks)
+            finally:
+                pool.shutdown(cancel_futures=True)
+        else:
+            parallel = joblib.Parallel(count, return_as="generator")
+            yield from parallel(joblib.delayed(_run_sent)(job, task) for task in tasks)
+    except BrokenExecutor:
+        raise BidsdecodeError(
+            "A worker was killed, most often for lack of memory. Lower --nprocs or set --mem-mb."
+        ) from None
+
+
+def _start_forked(job: Callable[[Any], Any]) -> None:
+    global _job
+    _job = job
+    threading.Thread(target=_exit_with_parent, daemon=True).start()
+
+
+def _exit_with_parent() -> None:
+    parent = multiprocessing.parent_process()
+    assert parent
+    parent.join()
+    os._exit(1)
+
+
+def _run_forked(task: Any) -> Any:
+    assert _job
+    return _job(task)
+
+
+def _run_sent(job: Callable[[T], R], task: T) -> R:
+    global _job
+    _job = job
+    with one_blas_thread():
+        return job(task)

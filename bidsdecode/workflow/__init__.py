@@ -1,0 +1,1 @@
+"""Takes a command from its settings to its saved results."""

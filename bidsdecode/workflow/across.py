@@ -1,0 +1,45 @@
+"""Steps that run at the group level, on all participants' patterns together."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from bidsdecode.evaluation.study import make_study, run_step
+from bidsdecode.geometry import Geometry
+from bidsdecode.inputs.features import read_features
+from bidsdecode.inputs.regions import locate_regions
+from bidsdecode.outputs.reader import Saved
+from bidsdecode.patterns import Patterns
+from bidsdecode.progress import announce
+from bidsdecode.recipe import Recipe
+from bidsdecode.results import Results
+from bidsdecode.trials import Trials
+from bidsdecode.workers import Workers
+from bidsdecode.workflow import memory
+
+
+def run_across(saved: Sequence[Saved], geometry: Geometry, recipe: Recipe) -> Results:
+    settings, results = recipe.settings, Results()
+    series = [(one, entry) for one in saved for entry in one.entries("patterns")]
+    tables = [one.trials(entry) for one, entry in series]
+    trials = Trials.concatenate(tables)
+    features = read_features(settings.features) if settings.features else None
+    trials = features.join(trials, recipe.steps[0].settings) if features else trials
+    size = len(trials), len(geometry)
+    shared, each = memory.shared_bytes(*size), memory.worker_bytes(*size)
+    workers = Workers(memory.workers_that_fit(settings, shared, each, "The group level"))
+
+    values, starts = np.empty(size, np.float32), np.cumsum([0, *map(len, tables)])
+    read = workers.map(lambda i: series[i][0].values(series[i][1], geometry), range(len(series)))
+    for start, part in zip(starts, read):
+        values[start : start + len(part)] = part
+    patterns = Patterns(values, trials, geometry)
+    for step in recipe.steps_at("group"):
+        announce(f"Running step {step.name} on {len(saved)} participants.")
+        regions = locate_regions(step.settings, None, saved[0].about["Space"]).read(geometry)
+        results.extend(run_step(step, make_study(step, patterns, regions, workers, features)))
+    for score in results.scores:
+        score.extra = {"participant_id": "mean", "scope": "across"} | score.extra
+    for product in (*results.tables, *results.maps):
+        product.entities = {"scope": "across"} | product.entities  # type: ignore[attr-defined]
+    return results

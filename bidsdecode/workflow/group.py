@@ -1,0 +1,152 @@
+"""The group level. It reads only what the participant level wrote."""
+
+import logging
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from bidsdecode import notes
+from bidsdecode.errors import BidsdecodeError, DataError, listing
+from bidsdecode.geometry import Geometry
+from bidsdecode.group.cohort import choose_name, cohorts, keep_alike, note_missing
+from bidsdecode.group.combine import mean_maps, sum_tables
+from bidsdecode.group.means import summarise
+from bidsdecode.group.paired import compare, parse_sides
+from bidsdecode.group.spaces import common_geometry
+from bidsdecode.outputs.names import Destination
+from bidsdecode.outputs.provenance import likeness, plugin_versions
+from bidsdecode.outputs.reader import Saved, find_saved
+from bidsdecode.outputs.writer import require_free, saving
+from bidsdecode.recipe import Recipe, label, make_layer, make_recipe, shared_settings
+from bidsdecode.results import Outcome, Results, Table
+from bidsdecode.settings import FIELDS, Settings
+from bidsdecode.workers import Workers, available_cores
+from bidsdecode.workflow.across import run_across
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class _Command:
+    bids_dir: Path
+    given: Mapping[str, Any]
+    settings: Settings
+    comparison: Table | None
+
+
+def run_group(bids_dir: Path, root: Path, given: Mapping[str, Any]) -> Outcome:
+    settings, everything = shared_settings(given), find_saved(root)
+    sides = parse_sides(settings.compare) if settings.compare else []
+    name = settings.name or (settings.preset and label(settings.preset))
+    names = {one.name for one in everything}
+    # A new name with only one set of results to read needs no --source.
+    asked = settings.source or (None if len(names) == 1 and _changes_steps(given) else name)
+    source = choose_name(everything, asked or (sides[0].get("name") if sides else None), root)
+    comparison = _comparison(everything, source, sides, settings) if sides else None
+    command, outcome = _Command(bids_dir, given, settings, comparison), Outcome()
+    own = [one for one in everything if one.name == source]
+    for (task, session), saved in cohorts(own, settings).items():
+        destination = Destination(root, name or source, None, session, task)
+        try:
+            with notes.titled(destination.title):
+                results = _run_cohort(saved, destination, command)
+        except BidsdecodeError as error:
+            outcome.failures[destination.title] = error
+            continue
+        for score in results.scores:
+            score.extra |= {"task": task, "session": session}
+        outcome.results.extend(results)
+    return outcome
+
+
+def _changes_steps(given: Mapping[str, Any]) -> bool:
+    shaping = {name for name, declared in FIELDS.items() if declared.metadata["result"]}
+    return bool(set(given) & (shaping | {"preset", "config"}) - {"session_label"})
+
+
+def _recipe(saved: Sequence[Saved], given: Mapping[str, Any]) -> tuple[list[Saved], Recipe | None]:
+    """The participants who are alike, and the recipe if there is more to do than summarise.
+
+    Without one, a lab's plugins need not be installed where the group level runs.
+    """
+    if not _changes_steps(given):
+        saved = keep_alike(saved)
+        if all(step["level"] == "participant" for step in saved[0].settings["step"]):
+            return saved, None
+    with notes.collect(quiet=True):
+        try:
+            usual = keep_alike(saved)[0]
+        except DataError:
+            usual = saved[0]
+    told = {key: value for key, value in given.items() if key != "session_label"}
+    recipe = make_recipe(told, make_layer(usual.settings, f"{usual.path}: "))
+    return keep_alike(saved, likeness(recipe.record())), recipe
+
+
+def _run_cohort(saved: Sequence[Saved], destination: Destination, command: _Command) -> Results:
+    settings = command.settings
+    workers = Workers(settings.nprocs or available_cores())
+    with notes.collect() as found:
+        note_missing(saved, command.bids_dir, settings)
+        saved, recipe = _recipe(saved, command.given)
+        across = recipe is not None and bool(recipe.steps_at("group"))
+        about = _about(saved, recipe if across else None)
+        require_free(destination, about["Settings"], settings.overwrite)
+        geometry = common_geometry(saved) if across else _geometry_for_maps(saved)
+        if settings.dry_run:
+            print(f"{destination.title}: {listing(about['Participants'], len(saved))}")
+            return Results()
+        scores = {f"sub-{one.participant}": one.scores() for one in saved}
+        results = summarise(scores, settings.random_seed)
+        results.tables += sum_tables(saved)
+        results.tables += [command.comparison] if command.comparison else []
+        if geometry is not None:
+            results.maps += mean_maps(saved, geometry, workers)
+            if recipe and across:
+                results.extend(run_across(saved, geometry, recipe))
+    results.notes = found
+    space = saved[0].about["Space"] if geometry else "native"
+    with saving(destination, space, about, settings.overwrite, workers) as writer:
+        if geometry is not None:
+            writer.add_mask(geometry, [])
+        writer.add_results(results, geometry)
+    return results
+
+
+def _about(saved: Sequence[Saved], recipe: Recipe | None) -> dict[str, Any]:
+    """Only the group's own steps count as its settings, since a summary can always be remade."""
+    steps = [step for step in recipe.record()["step"] if step["level"] == "group"] if recipe else []
+    return {
+        "Settings": {"step": steps},
+        "ParticipantSettings": saved[0].settings,
+        "Source": saved[0].name,
+        "Participants": [f"sub-{one.participant}" for one in saved],
+        "Plugins": saved[0].about["Plugins"] | (plugin_versions(recipe) if recipe else {}),
+    }
+
+
+def _geometry_for_maps(saved: Sequence[Saved]) -> Geometry | None:
+    try:
+        return common_geometry(saved)
+    except DataError as error:
+        log.warning("There are no group maps, only tables: %s", error)
+        return None
+
+
+def _comparison(
+    everything: Sequence[Saved], source: str, sides: list[dict[str, str]], settings: Settings
+) -> Table:
+    frames = []
+    for name in dict.fromkeys(side.get("name", source) for side in sides):
+        choose_name(everything, name, everything[0].root)
+        own = [one for one in everything if one.name == name]
+        for (task, session), saved in cohorts(own, replace(settings, session_label=())).items():
+            for one in keep_alike(saved):
+                where = {"name": name, "task": task, "session": session}
+                frames.append(Results(one.scores()).frame().assign(participant_id=one.participant, **where))
+    table = compare(pd.concat(frames), sides, settings.random_seed)
+    table.entities = {"of": " vs ".join(" ".join(side.values()) for side in sides)}
+    return table

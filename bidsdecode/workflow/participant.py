@@ -1,0 +1,169 @@
+"""The participant level: check everyone first, then analyse each by itself."""
+
+import logging
+from dataclasses import asdict
+from functools import partial
+from pathlib import Path
+
+from bidsdecode import notes
+from bidsdecode.errors import BidsdecodeError, NothingMatchedError, listing
+from bidsdecode.evaluation.study import make_study, run_step
+from bidsdecode.inputs.dataset import Dataset, NoRunsError
+from bidsdecode.inputs.features import Features, read_features
+from bidsdecode.inputs.filters import unmatched_exclusions
+from bidsdecode.outputs import dataset as derivatives
+from bidsdecode.outputs.provenance import plugin_versions
+from bidsdecode.outputs.writer import saving
+from bidsdecode.progress import announce
+from bidsdecode.recipe import Recipe
+from bidsdecode.results import Outcome, Results
+from bidsdecode.workers import Workers
+from bidsdecode.workflow import memory
+from bidsdecode.workflow.dry_run import describe_plan
+from bidsdecode.workflow.patterns import make_patterns, save_patterns
+from bidsdecode.workflow.plan import Plan, plan_participant
+
+log = logging.getLogger(__name__)
+
+
+def run_participants(bids_dir: Path, root: Path, recipe: Recipe, keep_all: bool) -> Outcome:
+    """``keep_all`` returns the tables and maps too, which otherwise are only saved."""
+    settings = recipe.settings
+    dataset = Dataset(bids_dir, settings, _suffixes(recipe))
+    inputs = [layout.root for layout in dataset.pipelines]
+    derivatives.require_separate(root, "The output folder", bids_dir, inputs)
+    derivatives.require_separate(settings.work_dir or root, "--work-dir", bids_dir, inputs)
+    derivatives.require_ours(root)
+    features = read_features(settings.features) if settings.features else None
+    plans = [
+        plan
+        for participant in dataset.participants()
+        for plan in plan_participant(participant, dataset, recipe, root, features)
+    ]
+    _check_exclusions(plans, recipe)
+    if settings.dry_run:
+        return _dry_run(plans, recipe)
+
+    capacity = {id(plan): _capacity(plan) for plan in plans if not plan.error}
+    outcome = Outcome()
+    for plan in (plan for plan in plans if plan.error):
+        assert plan.error
+        if plan.skipped:
+            log.info("%s is skipped: %s", plan.destination.title, plan.error)
+        else:
+            outcome.failures[plan.destination.title] = plan.error
+    ready = [plan for plan in plans if not plan.error]
+    if not ready:
+        return outcome
+    for title, error in outcome.failures.items():
+        log.warning("%s cannot be analysed; the others go ahead. %s", title, error)
+
+    used = {image.parents[2] for plan in ready for image in plan.sources[0].images[:1]}
+    links = {"raw": bids_dir} | {
+        folder.resolve().name.replace(":", ""): folder
+        for folder in inputs
+        if folder != bids_dir and any(place.is_relative_to(folder) for place in used)
+    }
+    links = derivatives.describe(root, links, plugin_versions(ready[0].recipe))
+    # With a participant for every worker, whole participants are the cheapest tasks to share out.
+    side_by_side = min(capacity[id(plan)][1] for plan in ready)
+    whole = side_by_side == max(capacity[id(plan)][0] for plan in ready) <= len(ready)
+    job = partial(_attempt, ready, [capacity[id(p)][0] for p in ready], links, features, keep_all)
+    for plan, done in zip(ready, Workers(side_by_side if whole else 1).map(job, range(len(ready)))):
+        if isinstance(done, BidsdecodeError):
+            outcome.failures[plan.destination.title] = done
+        else:
+            outcome.results.extend(done)
+    return outcome
+
+
+def _suffixes(recipe: Recipe) -> tuple[str, ...]:
+    if not recipe.settings.estimator:
+        return ("bold", "betaseries")
+    estimator = recipe.registry.choose("estimator", recipe.settings.estimator).build()
+    return ("betaseries",) if getattr(estimator, "ready_made", False) else ("bold",)
+
+
+def _check_exclusions(plans: list[Plan], recipe: Recipe) -> None:
+    """One participant may lack an excluded value. When all do, it is most likely misspelt."""
+    for step in recipe.steps:
+        sound = [plan.events for plan in plans if plan.events is not None and not plan.error]
+        unmatched = [unmatched_exclusions(events, step.settings) for events in sound]
+        if unmatched and (nowhere := sorted(set.intersection(*unmatched))):
+            error = NothingMatchedError(
+                f"--exclude: no trial has {listing(nowhere)}. Correct the spelling or leave it out."
+            )
+            for plan in (plan for plan in plans if not plan.error):
+                plan.error = error
+
+
+def _dry_run(plans: list[Plan], recipe: Recipe) -> Outcome:
+    print("\n\n".join(map(describe_plan, plans)))
+    failed = [plan for plan in plans if plan.error and not plan.skipped]
+    # A dry run is also how one looks at a study that is preprocessed only in part.
+    if len(failed) < len(plans) and not recipe.settings.participant_label:
+        failed = [plan for plan in failed if not isinstance(plan.error, NoRunsError)]
+    return Outcome(failures={p.destination.title: p.error for p in failed if p.error})
+
+
+def _capacity(plan: Plan) -> tuple[int, int]:
+    """How many workers fit in memory: within this participant, and with a participant each."""
+    assert plan.trials is not None and plan.geometry is not None
+    size, settings = (len(plan.trials), len(plan.geometry)), plan.recipe.settings
+    shared = memory.shared_bytes(*size)
+    each = memory.worker_bytes(*size, max(len(request.run.volumes) for request in plan.requests))
+    try:
+        within = memory.workers_that_fit(settings, shared, each, "It")
+        return within, memory.workers_that_fit(settings, 0, shared + each, "It")
+    except BidsdecodeError as error:
+        plan.error = error
+        return 0, 0
+
+
+def _attempt(
+    plans: list[Plan],
+    counts: list[int],
+    links: dict[str, Path],
+    features: Features | None,
+    keep_all: bool,
+    number: int,
+) -> Results | BidsdecodeError:
+    plan = plans[number]
+    try:
+        with notes.titled(plan.destination.title):
+            results = _analyse(plan, Workers(counts[number]), links, features)
+    except BidsdecodeError as error:
+        return error
+    except Exception as error:
+        log.debug("Traceback of %s:", plan.destination.title, exc_info=True)
+        return BidsdecodeError(f"{error!r}. Run again with -v to see where.")
+    who = {"participant_id": f"sub-{plan.destination.participant}", "task": plan.destination.task or ""}
+    for score in results.scores:
+        score.extra |= who
+    for product in (*results.tables, *results.maps):
+        product.entities |= who  # type: ignore[attr-defined]
+    return results if keep_all else Results(results.scores)
+
+
+def _analyse(
+    plan: Plan, workers: Workers, links: dict[str, Path], features: Features | None
+) -> Results:
+    recipe, results = plan.recipe, Results()
+    with notes.collect() as found:
+        notes.replay(plan.notes)
+        patterns, shifts = make_patterns(plan, workers)
+        for step in recipe.steps_at("participant"):
+            announce(f"Running step {step.name}.")
+            regions = plan.regions[step.name].read(patterns.geometry)
+            results.extend(run_step(step, make_study(step, patterns, regions, workers, features)))
+    results.notes = found
+    about = {
+        "Settings": recipe.record(),
+        "Plugins": plugin_versions(recipe),
+        "HRFShift": {task: asdict(shift) for task, shift in shifts.items()},
+    }
+    space, overwrite = plan.sources[0].space, recipe.settings.overwrite
+    with saving(plan.destination, space, about, overwrite, workers) as writer:
+        save_patterns(writer, plan, patterns, shifts, links)
+        writer.add_results(results, patterns.geometry)
+    return results

@@ -1,0 +1,90 @@
+"""A plan's patterns: estimated or reused, explained, and saved as beta series."""
+
+import logging
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from bidsdecode.estimation import cache
+from bidsdecode.estimation.estimate import Estimates, estimate
+from bidsdecode.estimation.shift import SUSPICIOUS, Shift
+from bidsdecode.outputs.dataset import uri
+from bidsdecode.outputs.writer import Writer
+from bidsdecode.patterns import Patterns
+from bidsdecode.progress import announce
+from bidsdecode.workers import Workers
+from bidsdecode.workflow.plan import Plan
+
+log = logging.getLogger(__name__)
+
+
+def make_patterns(plan: Plan, workers: Workers) -> tuple[Patterns, dict[str, Shift]]:
+    """The patterns, and each task's HRF shift."""
+    assert plan.geometry is not None and plan.trials is not None
+    settings = plan.recipe.settings
+    choice = plan.recipe.registry.choose("estimator", settings.estimator or "")
+    folder = (settings.work_dir or plan.destination.root / ".work") / "patterns"
+    key = cache.pattern_key(plan.requests, choice, settings)
+    estimates = cache.load(folder, key)
+    if estimates is None:
+        announce(f"Estimating patterns from {len(plan.requests)} runs with {choice}.")
+        estimates = estimate(plan.requests, plan.geometry.sites, choice.build(), settings, workers)
+        cache.store(folder, key, estimates)
+    else:
+        announce("Reusing cached patterns: the inputs and settings are unchanged.")
+    _explain(estimates)
+    trials, geometry = plan.trials.take(estimates.kept), plan.geometry.at(estimates.sites)
+    return Patterns(estimates.values, trials, geometry, estimates.motion), estimates.shifts
+
+
+def save_patterns(
+    writer: Writer, plan: Plan, patterns: Patterns, shifts: dict[str, Shift], links: dict[str, Path]
+) -> None:
+    settings = plan.recipe.settings
+    for request in plan.requests:
+        run, source = request.run, request.run.source
+        rows = np.flatnonzero(patterns.trials.run == run.trials.run[0])
+        if not len(rows):
+            continue
+        used = (*source.images, source.events, source.mask, source.confounds)
+        sidecar: dict[str, Any] = {
+            "Description": "One pattern for each row of the table of the same name.",
+            "RunName": str(run.trials.run[0]),
+            "Estimator": settings.estimator,
+            "Per": settings.per,
+            "HRFShift": shifts[source.task].seconds,
+            "HRFShiftReason": shifts[source.task].reason or "it was set, or does not apply",
+            "HighPass": settings.high_pass,
+            "Smoothing": settings.smoothing,
+            "Confounds": run.confounds.names,
+            "CensoredVolumes": np.flatnonzero(run.confounds.censored).tolist(),
+            "Sources": [uri(path, links) for path in used if path],
+        }
+        values, frame = patterns.values[rows[0] : rows[-1] + 1], patterns.trials.take(rows).frame()
+        session = source.entities.get("session")
+        writer.add_patterns(source.stem, session, values, frame, patterns.geometry, sidecar)
+    masks = (source.mask or source.images[0] for source in plan.sources)
+    writer.add_mask(patterns.geometry, [uri(path, links) for path in dict.fromkeys(masks)])
+
+
+def _explain(estimates: Estimates) -> None:
+    for task, shift in estimates.shifts.items():
+        if shift.reason and abs(shift.seconds) > SUSPICIOUS:
+            log.warning(
+                "task-%s: the response comes %g s %s than the events predict, and the model was "
+                "shifted to match. That is more than haemodynamics vary, so the events may be "
+                "mistimed: check for discarded volumes or a late trigger.",
+                *(task, abs(shift.seconds), "earlier" if shift.seconds < 0 else "later"),
+            )
+        elif shift.reason:
+            log.info("task-%s: the HRF shift is %g s, because %s.", task, shift.seconds, shift.reason)
+    if dropped := int((~estimates.kept).sum()):
+        log.warning(
+            "%d of %d patterns are dropped: they are empty, or their response falls outside the "
+            "run or in censored volumes.",
+            *(dropped, len(estimates.kept)),
+        )
+    log.info("%d patterns of %d features.", *estimates.values.shape)
+    if estimates.unusable:
+        log.info("%d voxels are NaN, infinite or constant, and are left out.", estimates.unusable)

@@ -1,0 +1,197 @@
+"""Everything that can be known and checked about a participant before any long work."""
+
+import logging
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+import numpy as np
+
+from bidsdecode import limits, notes
+from bidsdecode.errors import BidsdecodeError, DataError, NothingMatchedError, UsageError, listing
+from bidsdecode.estimation.conditions import group_events
+from bidsdecode.estimation.estimate import Request, brain_sites, make_design
+from bidsdecode.evaluation.problem import Problem, TooFewClassesError
+from bidsdecode.evaluation.study import make_study
+from bidsdecode.geometry import Geometry, Points
+from bidsdecode.inputs.dataset import Dataset
+from bidsdecode.inputs.features import Features
+from bidsdecode.inputs.files import require
+from bidsdecode.inputs.filters import select_trials
+from bidsdecode.inputs.regions import RegionFiles, locate_regions
+from bidsdecode.inputs.runs import Run, open_run, run_names
+from bidsdecode.inputs.sources import Source
+from bidsdecode.notes import Note
+from bidsdecode.outputs.names import Destination
+from bidsdecode.outputs.writer import require_free
+from bidsdecode.patterns import Patterns
+from bidsdecode.recipe import Recipe
+from bidsdecode.trials import Trials
+from bidsdecode.workers import Workers
+
+log = logging.getLogger(__name__)
+
+
+class NoSuchColumnError(DataError):
+    """No run of a task has a column that the settings name."""
+
+
+_NOT_THIS_TASK = (NoSuchColumnError, TooFewClassesError, NothingMatchedError)
+
+
+@dataclass
+class Plan:
+    """One participant's runs of one task, filled in as far as the checks got.
+
+    events: every trial of the runs. trials: a row for each pattern that is to be estimated.
+    error: why it cannot go ahead. skipped: that is no failure, as another task can.
+    """
+
+    destination: Destination
+    recipe: Recipe
+    sources: list[Source] = field(default_factory=list)
+    requests: list[Request] = field(default_factory=list)
+    events: Trials | None = None
+    trials: Trials | None = None
+    problems: dict[str, list[Problem]] = field(default_factory=dict)
+    regions: dict[str, RegionFiles] = field(default_factory=dict)
+    geometry: Geometry | None = None
+    notes: list[Note] = field(default_factory=list)
+    error: BidsdecodeError | None = None
+    skipped: bool = False
+
+
+def plan_participant(
+    participant: str, dataset: Dataset, recipe: Recipe, root: Path, features: Features | None
+) -> list[Plan]:
+    """A plan for each task."""
+    with notes.collect(quiet=True) as found:
+        try:
+            tasks = _group_tasks(dataset.sources(participant), recipe)
+        except BidsdecodeError as error:
+            destination = Destination(root, recipe.name, participant)
+            return [Plan(destination, recipe, notes=found, error=error)]
+    plans = []
+    for task, sources in tasks.items():
+        sessions = {source.entities.get("session") for source in sources}
+        session = sessions.pop() if len(sessions) == 1 else None
+        plan = Plan(Destination(root, recipe.name, participant, session, task), recipe, sources)
+        with notes.collect(quiet=True) as own:
+            try:
+                _check(plan, features)
+            except BidsdecodeError as error:
+                plan.error = error
+        plan.notes = found + own
+        plans.append(plan)
+    if not recipe.settings.task_id and not all(isinstance(p.error, _NOT_THIS_TASK) for p in plans):
+        for plan in plans:
+            plan.skipped = isinstance(plan.error, _NOT_THIS_TASK)
+    return plans
+
+
+def _group_tasks(tasks: dict[str, list[Source]], recipe: Recipe) -> dict[str, list[Source]]:
+    """Tasks stay apart, unless the steps decode the task or cross from one to another."""
+    pooled = {
+        "task" in (*step.splitter.build().conditions, *step.settings.target)
+        for step in recipe.steps
+    }
+    if len(tasks) == 1 or pooled == {False}:
+        return tasks
+    if len(pooled) > 1:
+        raise UsageError("Some steps pool the tasks and some do not. Run them under two names.")
+    return {"": [source for sources in tasks.values() for source in sources]}
+
+
+def _check(plan: Plan, features: Features | None) -> None:
+    sources, settings = plan.sources, plan.recipe.settings
+    plan.recipe = recipe = _with_estimator(plan.recipe, sources[0])
+    if not settings.dry_run:
+        require(*(path for source in sources for path in _files(source, settings.confounds)))
+    runs = [open_run(s, name, settings) for s, name in zip(sources, run_names(sources))]
+    headers = [run.header for run in runs if run.header]
+    for header in headers:
+        header.require_same_grid(headers[0])
+    events = Trials.concatenate([run.trials for run in runs])
+    plan.events = events = features.join(events, recipe.steps[0].settings) if features else events
+    limits.check(len(events), limits.TRIALS, "trials", plan.destination.title)
+    _check_columns(runs, events, recipe)
+    plan.requests, plan.trials = _requests(runs, events, recipe)
+
+    blank = Points(np.arange(0), np.empty((0, 3)))
+    patterns = Patterns(np.empty((len(plan.trials), 0), np.float32), plan.trials, blank)
+    for step in recipe.steps_at("participant"):
+        study = make_study(step, patterns, [], Workers(1), features)
+        if features:
+            features.require_items(study.trials, step.settings)
+        analysis = step.analysis.build()
+        plan.problems[step.name] = analysis.problems(study) if hasattr(analysis, "problems") else []
+        plan.regions[step.name] = locate_regions(
+            step.settings, plan.destination.participant, sources[0].space
+        )
+    for request in plan.requests:
+        if len(request.run.times):
+            make_design(request, settings, 0.0)
+    require_free(plan.destination, recipe.record(), settings.overwrite)
+    if not settings.dry_run:
+        plan.geometry = brain_sites(runs)
+        for files in plan.regions.values():
+            files.read(plan.geometry)
+
+
+def _files(source: Source, confounds: tuple[str, ...]) -> list[Path]:
+    table = None if confounds == ("none",) else source.confounds
+    return [path for path in (*source.images, source.events, source.mask, table) if path]
+
+
+def _with_estimator(recipe: Recipe, source: Source) -> Recipe:
+    settings = recipe.settings
+    name = settings.estimator or ("betas" if source.ready_made else "lss")
+    estimator = recipe.registry.choose("estimator", name).build()
+    if getattr(estimator, "ready_made", False) != source.ready_made:
+        raise UsageError(f"--estimator {name} cannot read {source.images[0].name}. Leave it out.")
+    if source.ready_made and settings.hrf_shift not in ("auto", 0):
+        raise UsageError("--hrf-shift cannot change patterns that are ready-made. Leave it out.")
+    return replace(recipe, settings=replace(settings, estimator=name))
+
+
+def _check_columns(runs: list[Run], events: Trials, recipe: Recipe) -> None:
+    """Each column that the settings name must be in every run that has its own table."""
+    names = [
+        name
+        for step in recipe.steps
+        for name in (*step.settings.target, step.settings.item, step.settings.presentation)
+        if name
+    ]
+    for name in dict.fromkeys(names):
+        lacking = [run for run in runs if run.trials.find(name) is None]
+        spellings = {run.trials.find(name) for run in runs} - {None}
+        if len(spellings) > 1:
+            raise DataError(
+                f"The events spell one column as {listing(sorted(map(str, spellings)))} in "
+                "different runs. Use one spelling."
+            )
+        if lacking and (spellings or events.find(name) is None):
+            # Test runs of a cross-decoding may well have no labels.
+            if spellings and all(step.splitter.build().conditions for step in recipe.steps):
+                continue
+            kind = DataError if spellings else NoSuchColumnError
+            raise kind(f"{lacking[0].source.events} has {lacking[0].trials.explain_missing(name)}")
+
+
+def _requests(runs: list[Run], events: Trials, recipe: Recipe) -> tuple[list[Request], Trials]:
+    """What to estimate from each run, and the table of those patterns."""
+    if recipe.settings.per == "trial":
+        sizes = [len(run.trials) for run in runs]
+        return [Request(run, np.arange(size), size) for run, size in zip(runs, sizes)], events
+    settings = recipe.steps[0].settings
+    rows, labelled = select_trials(events, settings)
+    wanted = np.any([labelled[target] != "" for target in settings.target], axis=0)
+    crossed = [column for step in recipe.steps for column in step.splitter.build().conditions]
+    columns = [*settings.target, *filter(None, [settings.item, settings.presentation]), *crossed]
+    requests, tables, start = [], [], 0
+    for run in runs:
+        own = wanted & (rows >= start) & (rows < start + len(run.trials))
+        pattern, table = group_events(run.trials, rows[own] - start, labelled.take(own), columns)
+        requests.append(Request(run, pattern, len(table)))
+        tables.append(table)
+        start += len(run.trials)
+    return requests, Trials.concatenate(tables)

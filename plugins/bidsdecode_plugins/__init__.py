@@ -1,0 +1,69 @@
+"""The built-in methods. They register through the same hooks as a lab's plugins."""
+
+from typing import Any
+
+from bidsdecode import Plugin, hookimpl
+
+
+def _plugins(package: str, *rows: tuple[str, str, str], **more: dict[str, Any]) -> list[Plugin]:
+    """Each row is a name, its ``module:factory`` and a summary. Modules load when first used."""
+    return [
+        Plugin(name, summary, f"{__name__}.{package}.{factory}", **more.get(name, {}))
+        for name, factory, summary in rows
+    ]
+
+
+@hookimpl
+def bidsdecode_estimators() -> list[Plugin]:
+    return _plugins(
+        "estimators",
+        ("lss", "glm:LSS", "a model for each trial, against all the others as one regressor"),
+        ("lsa", "glm:LSA", "one model with a regressor for each trial"),
+        ("window", "sampling:Window", "the mean of a window after each onset"),
+        ("volume", "sampling:NthVolume", "the n-th volume after each onset"),
+        ("betas", "ready_made:Betas", "ready-made patterns"),
+    )
+
+
+@hookimpl
+def bidsdecode_selectors() -> list[Plugin]:
+    return _plugins(
+        "selectors",
+        ("fisher", "fisher:Fisher", "the k features with the highest Fisher score (ANOVA F)"),
+        ("stability", "stability:Stability", "the k features whose item profiles repeat best"),
+    )
+
+
+@hookimpl
+def bidsdecode_decoders() -> list[Plugin]:
+    return _plugins(
+        "decoders",
+        ("lda", "lda:LDA", "linear discriminant with one Ledoit-Wolf covariance"),
+        ("gnb", "gnb:GNB", "Gaussian naive Bayes with pooled variance"),
+        ("svm", "svm:SVM", "linear support vector machine"),
+        ("logistic", "logistic:Logistic", "multinomial logistic regression with an L2 penalty"),
+        ("ridge", "ridge:Ridge", "ridge regression on class indicators"),
+        ("knn", "knn:KNN", "the vote of the k nearest training patterns"),
+        ("correlation", "correlation:Correlation", "the class mean that correlates best"),
+    )
+
+
+@hookimpl
+def bidsdecode_splitters() -> list[Plugin]:
+    return _plugins(
+        "splitters",
+        ("run", "leave_one_out:ByRun", "leave one run out"),
+        ("session", "leave_one_out:BySession", "leave one session out"),
+        ("subject", "leave_one_out:BySubject", "leave one participant out, at the group level"),
+        ("item", "item:ByItem", "hold out items and runs together"),
+        ("cross", "cross:Cross", "train in one condition, task or session, and test in another"),
+        ("contiguous", "contiguous:Contiguous", "stretches of a single run, with gaps between"),
+    )
+
+
+@hookimpl
+def bidsdecode_analyses() -> list[Plugin]:
+    return _plugins(
+        "analyses",
+        ("decode", "decode:Decode", "cross-validated classification in each region"),
+    )

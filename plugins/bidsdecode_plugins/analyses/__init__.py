@@ -1,0 +1,1 @@
+"""Analyses, which turn a study into results."""

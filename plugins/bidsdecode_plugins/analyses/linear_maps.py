@@ -1,0 +1,58 @@
+"""Maps of what a decoder used: weights, their activation patterns, and the features selected."""
+
+import numpy as np
+
+from bidsdecode import Evaluation, Floats, Ints, Map, Problem, Region, Results, Study
+
+_DESCRIPTIONS = {
+    "weight": "The decoder's weights for each class, less their mean over classes; mean of folds.",
+    "pattern": "The activation pattern of each class's weights (Haufe et al. 2014): each "
+    "feature's covariance with the standardised class score; mean of folds.",
+    "selection": "The share of folds in which each feature was selected.",
+    "accuracy": "Each region's balanced accuracy.",
+}
+
+
+def fold_maps(evaluation: Evaluation, X: Floats, features: Ints) -> dict[str, Floats]:
+    """Means over folds, on the region's ``features``; X has the columns of the whole brain."""
+    X = X if len(features) == X.shape[1] else X.take(features, axis=1)
+    fits, folds, maps = evaluation.fits, evaluation.problem.folds, {}
+    if all(fit.weights is not None for fit in fits):
+        weights = np.zeros((len(evaluation.problem.classes), X.shape[1]))
+        mix = np.zeros((len(weights), len(X)))
+        for fit, fold in zip(fits, folds):
+            assert fit.weights is not None and fit.features is not None
+            own = fit.weights - fit.weights.mean(axis=0)
+            weights[:, fit.features] += own
+            used = X if len(fit.features) == X.shape[1] else X.take(fit.features, axis=1)
+            outputs = (own.astype(X.dtype) @ used.T)[:, fold.train].astype(float)
+            outputs -= outputs.mean(axis=1, keepdims=True)
+            spread = np.maximum(outputs.std(axis=1, keepdims=True), 1e-30)
+            mix[:, fold.train] += outputs / (spread * len(fold.train))
+        maps = {"weight": weights / len(fits), "pattern": (mix / len(fits)).astype(X.dtype) @ X}
+    chosen = [fit.features for fit in fits if fit.features is not None]
+    if len(chosen) == len(fits) and min(map(len, chosen)) < X.shape[1]:
+        maps["selection"] = np.bincount(np.concatenate(chosen), minlength=X.shape[1]) / len(fits)
+    return maps
+
+
+def combine_maps(
+    study: Study,
+    problem: Problem,
+    regions: list[Region],
+    done: list[tuple[Results, dict[str, Floats]]],
+) -> list[Map]:
+    """A map for each mask and statistic. An atlas's regions do not overlap, and share theirs."""
+    maps: dict[tuple[str, str], Map] = {}
+    for region, (results, own) in zip(regions, done):
+        roi = region.name
+        if region.source == "atlas":
+            roi, own = "atlas", own | {"accuracy": np.array([results.scores[0].value])}
+        for stat, values in own.items():
+            if (roi, stat) not in maps:
+                blank = np.zeros((*values.shape[:-1], len(study.patterns.geometry)), np.float32)
+                where = {"target": problem.target, "model": "single", "roi": roi}
+                volumes = problem.classes if values.ndim == 2 else []
+                maps[roi, stat] = Map(stat, blank, _DESCRIPTIONS[stat], where, volumes)
+            maps[roi, stat].values[..., region.features] = values
+    return list(maps.values())

@@ -1,0 +1,1 @@
+"""Decoders, as scikit-learn classifiers. All weigh classes equally."""

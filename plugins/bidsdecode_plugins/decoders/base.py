@@ -1,0 +1,130 @@
+"""What the decoders share: scikit-learn's conventions, and one solver for ``fit`` and ``batch``."""
+
+from collections.abc import Callable
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from bidsdecode import Floats, Ints, Scorer
+from bidsdecode_plugins.decoders.basis import Basis, Gram
+
+#: From (labelings, trials) to weights (labelings, classes, dimensions) and intercepts.
+Solver = Callable[[Ints], tuple[Floats, Floats]]
+_VALUES_AT_ONCE = 2**21
+
+
+class Decoder(ClassifierMixin, BaseEstimator):
+    """A classifier that gives each class a score."""
+
+    def _learn(self, X: Floats, y: Ints, n_classes: int) -> None:
+        raise NotImplementedError
+
+    def _scores(self, X: Floats) -> Floats:
+        raise NotImplementedError
+
+    def fit(self, X: Any, y: Any) -> Self:
+        X, y = validate_data(self, X, y, dtype=[np.float64, np.float32])
+        check_classification_targets(y)
+        self.classes_, y = np.unique(y, return_inverse=True)
+        if len(self.classes_) < 2:
+            raise ValueError("The training trials hold one class; two are needed.")
+        self._learn(X, y, len(self.classes_))
+        return self
+
+    def class_scores(self, X: Any) -> Floats:
+        """(trials, classes), higher is likelier."""
+        check_is_fitted(self)
+        return self._scores(validate_data(self, X, reset=False, dtype=[np.float64, np.float32]))
+
+    def decision_function(self, X: Any) -> Floats:
+        scores = self.class_scores(X)
+        return scores[:, 1] - scores[:, 0] if scores.shape[1] == 2 else scores
+
+    def predict(self, X: Any) -> Any:
+        best = self.class_scores(X).argmax(axis=1)
+        return self.classes_[best]
+
+
+class LinearDecoder(Decoder):
+    """Subclasses give ``_solver``, and may change the ``_basis`` in which it works."""
+
+    def _solver(self, A: Floats, n_classes: int, n_features: int) -> Solver:
+        """A: the training patterns in the basis, (trials, dimensions)."""
+        raise NotImplementedError
+
+    def _basis(self, gram: Gram, train: Ints, test: Ints) -> Basis:
+        return gram.basis(train, test)
+
+    def _finish(self, raw: Floats, n_classes: int) -> Floats:
+        """Class scores from the linear outputs, (..., outputs)."""
+        return raw
+
+    def _class_weights(self, weights: Floats, n_classes: int) -> Floats:
+        """A row for each class, from a row for each linear output."""
+        return weights
+
+    def _learn(self, X: Floats, y: Ints, n_classes: int) -> None:
+        basis = self._basis(Gram(X), np.arange(len(X)), np.arange(0))
+        weights, intercepts = self._solver(basis.train, n_classes, X.shape[1])(y[None])
+        self.weights_, shift = basis.back(weights[0])
+        self.intercepts_ = intercepts[0] + shift
+
+    @property
+    def coef_(self) -> Floats:
+        """(classes, features), or one row for two classes, as in scikit-learn."""
+        weights = self._class_weights(self.weights_, len(self.classes_))
+        return weights[1:] - weights[:1] if len(weights) == 2 else weights
+
+    def _scores(self, X: Floats) -> Floats:
+        return self._finish(X @ self.weights_.T + self.intercepts_, len(self.classes_))
+
+    def batch(self, X: Floats) -> Scorer:
+        return _LinearScorer(self, X)
+
+
+class _LinearScorer:
+    def __init__(self, decoder: LinearDecoder, X: Floats) -> None:
+        self.decoder, self.X = decoder, X
+
+    @cached_property
+    def gram(self) -> Gram:
+        return Gram(self.X)
+
+    def __call__(
+        self, train: Ints, test: Ints, labels: Ints, n_classes: int, weigh: bool
+    ) -> tuple[Floats, Floats | None]:
+        decoder = self.decoder
+        basis = decoder._basis(self.gram, train, test)
+        solve = decoder._solver(basis.train, n_classes, self.X.shape[1])
+        scores, first = np.empty((len(labels), len(test), n_classes)), None
+        step = max(8, _VALUES_AT_ONCE // (n_classes * max(basis.train.shape)))
+        for start in range(0, len(labels), step):
+            weights, intercepts = solve(labels[start : start + step])
+            raw = weights.reshape(-1, weights.shape[2]) @ basis.test.T
+            raw = raw.reshape(*intercepts.shape, -1) + intercepts[..., None]
+            scores[start : start + step] = decoder._finish(raw.swapaxes(1, 2), n_classes)
+            if weigh and start == 0:
+                first = decoder._class_weights(basis.back(weights[0])[0], n_classes)
+        return scores, first
+
+
+def indicators(labels: Ints, n_classes: int, dtype: Any = float) -> Floats:
+    """(labelings, classes, trials), 1 where the trial is of the class."""
+    return (labels[:, None, :] == np.arange(n_classes)[:, None]).astype(dtype)
+
+
+def class_means(A: Floats, labels: Ints, n_classes: int) -> tuple[Floats, Floats]:
+    """The means, (labelings, classes, dimensions), and the counts, (labelings, classes)."""
+    member = indicators(labels, n_classes, A.dtype)
+    counts = member.sum(axis=2)
+    member /= counts[..., None]
+    return (member.reshape(-1, len(A)) @ A).reshape(*counts.shape, -1), counts
+
+
+def balanced_weights(y: Ints, n_classes: int) -> Floats:
+    """Weights of trials that give each class the same total, and average 1."""
+    return (len(y) / (n_classes * np.bincount(y, minlength=n_classes)))[y]

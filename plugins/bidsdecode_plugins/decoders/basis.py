@@ -1,0 +1,121 @@
+"""Coordinates in which to fit a linear model.
+
+A model with an L2 penalty lies in the span of the training patterns. When features outnumber
+trials it is therefore fitted in an orthonormal basis of that span, which follows from the
+trials × trials Gram matrix alone.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy.linalg import lapack, solve_triangular
+
+from bidsdecode import Floats, Ints
+
+_FEATURES_AT_ONCE = 2048
+
+
+@dataclass(frozen=True)
+class Basis:
+    """train, test: (trials, dimensions).
+
+    back: from weights in the basis to weights of the features, and what they add to intercepts.
+    """
+
+    train: Floats
+    test: Floats
+    back: Callable[[Floats], tuple[Floats, Floats | float]]
+
+
+class Gram:
+    """Inner products of all patterns. Each involves two trials only, so folds can share them."""
+
+    def __init__(self, X: Floats) -> None:
+        self.X = X
+
+    @cached_property
+    def products(self) -> tuple[Floats, float]:
+        """The matrix, and the size of its rounding errors."""
+        X, size = self.X, len(self.X)
+        products, along, offset = np.zeros((size, size)), np.zeros(size), 0.0
+        for start in range(0, X.shape[1], _FEATURES_AT_ONCE):
+            # Products of centred values stay accurate in float32; the centre is added back below.
+            block = X[:, start : start + _FEATURES_AT_ONCE]
+            centre = block[:16].mean(axis=0)
+            block = block - centre
+            products += block @ block.T
+            along += block @ centre
+            offset += float(centre.astype(float) @ centre)
+        noise = _noise(products, X.dtype) + 1e-13 * offset
+        return products + along + along[:, None] + offset, noise
+
+    def basis(self, train: Ints, test: Ints) -> Basis:
+        """The patterns as they are, rotated into their span if that is smaller."""
+        X = self.X
+        if X.shape[1] <= len(train):
+            return Basis(X[train].astype(float), X[test].astype(float), lambda w: (w, 0.0))
+        products, noise = self.products
+        A, T, to_trials = _span(products[np.ix_(train, train)], products[np.ix_(test, train)], noise)
+
+        def back(weights: Floats) -> tuple[Floats, float]:
+            mix = np.zeros((len(weights), len(X)))
+            mix[:, train] = to_trials(weights)
+            return _product(mix, X), 0.0
+
+        return Basis(A, T, back)
+
+
+def standardized(X: Floats, train: Ints, test: Ints, rotate: bool) -> Basis:
+    """Features z-scored by the training trials; rotated into their span if allowed and smaller."""
+    Z = X[train]
+    mean = Z.mean(axis=0, dtype=float).astype(Z.dtype)
+    Z -= mean
+    spread = np.sqrt(np.einsum("ij,ij->j", Z, Z) / len(Z))
+    spread[spread <= 10 * np.finfo(Z.dtype).eps * np.abs(mean)] = np.inf
+    Z /= spread
+    T = (X[test] - mean) / spread
+
+    def unscale(weights: Floats) -> tuple[Floats, Floats]:
+        weights = weights.astype(float) / spread
+        return weights, -weights @ mean
+
+    if not rotate:
+        return Basis(Z, T, unscale)
+    if Z.shape[1] <= len(Z):
+        return Basis(Z.astype(float), T.astype(float), unscale)
+    products = (Z @ Z.T).astype(float)
+    A, T, to_trials = _span(products, (T @ Z.T).astype(float), _noise(products, Z.dtype))
+    return Basis(A, T, lambda weights: unscale(_product(to_trials(weights), Z)))
+
+
+def _noise(products: Floats, dtype: np.dtype) -> float:
+    return float(np.finfo(dtype).eps * products.diagonal().max()) * (100 if dtype == np.float32 else 1e4)
+
+
+def _span(
+    products: Floats, cross: Floats, noise: float
+) -> tuple[Floats, Floats, Callable[[Floats], Floats]]:
+    """Training and test coordinates by pivoted Cholesky, and the way back to weights of trials."""
+    factor, pivots, rank, _ = lapack.dpstrf(products, tol=noise, lower=1)
+    if rank == 0:
+        zeros = np.zeros((len(products), 1))
+        return zeros, np.zeros((len(cross), 1)), lambda weights: weights @ zeros.T
+    factor, pivots = np.tril(factor)[:, :rank], pivots - 1
+    corner = np.ascontiguousarray(factor[:rank])
+    A = np.empty(factor.shape)
+    A[pivots] = factor
+    T = solve_triangular(corner, cross[:, pivots[:rank]].T, lower=True, check_finite=False).T
+
+    def to_trials(weights: Floats) -> Floats:
+        mix = np.zeros((len(weights), len(products)))
+        mix[:, pivots[:rank]] = solve_triangular(corner, weights.T, lower=True, trans="T").T
+        return mix
+
+    return A, T, to_trials
+
+
+def _product(mix: Floats, X: Floats) -> Floats:
+    """``mix @ X`` without a float64 copy of X."""
+    return (mix.astype(X.dtype) @ X).astype(float)

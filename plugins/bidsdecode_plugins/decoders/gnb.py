@@ -1,0 +1,28 @@
+"""Gaussian naive Bayes with each feature's variance pooled over classes."""
+
+import numpy as np
+
+from bidsdecode import Floats, Ints
+from bidsdecode_plugins.decoders.base import LinearDecoder, Solver, class_means
+from bidsdecode_plugins.decoders.basis import Basis, Gram, standardized
+
+#: As a share of a feature's total variance.
+LEAST_VARIANCE = 1e-5
+
+
+class GNB(LinearDecoder):
+    """Scores are log-likelihoods, up to a term that is the same for every class."""
+
+    def _basis(self, gram: Gram, train: Ints, test: Ints) -> Basis:
+        return standardized(gram.X, train, test, rotate=False)
+
+    def _solver(self, A: Floats, n_classes: int, n_features: int) -> Solver:
+        def solve(labels: Ints) -> tuple[Floats, Floats]:
+            means, counts = class_means(A, labels, n_classes)
+            squares = means * means
+            variance = 1 - (counts[:, None] / len(A)) @ squares
+            precision = 1 / np.maximum(variance, LEAST_VARIANCE, out=variance)
+            means *= precision
+            return means, -(squares @ precision.swapaxes(1, 2))[..., 0] / 2
+
+        return solve

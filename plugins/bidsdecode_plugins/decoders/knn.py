@@ -1,0 +1,39 @@
+"""Nearest neighbours by Euclidean distance."""
+
+import numpy as np
+from pydantic import PositiveInt
+
+from bidsdecode import Floats, Ints, Scorer
+from bidsdecode_plugins.decoders.base import Decoder, indicators
+from bidsdecode_plugins.decoders.basis import Gram
+
+
+class KNN(Decoder):
+    """Each of the ``k`` nearest votes with a weight inverse to the size of its class."""
+
+    def __init__(self, k: PositiveInt = 5) -> None:
+        self.k = k
+
+    def _learn(self, X: Floats, y: Ints, n_classes: int) -> None:
+        self.patterns_, self.labels_ = X, y
+
+    def _scores(self, X: Floats) -> Floats:
+        known = len(self.patterns_)
+        rows = np.arange(known + len(X))
+        scorer = self.batch(np.concatenate([self.patterns_, X]))
+        return scorer(rows[:known], rows[known:], self.labels_[None], len(self.classes_), False)[0][0]
+
+    def batch(self, X: Floats) -> Scorer:
+        gram = Gram(X)
+
+        def score(
+            train: Ints, test: Ints, labels: Ints, n_classes: int, weigh: bool
+        ) -> tuple[Floats, None]:
+            products = gram.products[0]
+            distances = products.diagonal()[train] - 2 * products[np.ix_(test, train)]
+            nearest = np.argsort(distances, axis=1, kind="stable")[:, : self.k]
+            counts = indicators(labels, n_classes, bool).sum(axis=2)
+            votes = (labels[:, nearest, None] == np.arange(n_classes)).sum(axis=2) / counts[:, None]
+            return votes / votes.sum(axis=2, keepdims=True), None
+
+        return score

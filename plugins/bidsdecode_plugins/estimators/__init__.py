@@ -1,0 +1,1 @@
+"""Estimators: each is a patterns × volumes operator."""

@@ -1,0 +1,1 @@
+"""Splitters, which make folds."""

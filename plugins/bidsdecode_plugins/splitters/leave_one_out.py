@@ -1,0 +1,41 @@
+"""Leave one run, session or participant out."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from bidsdecode import DataError, Fold, Splitter, Texts, Trials
+
+
+class ByRun(Splitter):
+    def split(self, trials: Trials) -> Iterator[Fold]:
+        advice = "For a task of a single run, pass --cv contiguous."
+        return leave_one_out(run_names(trials), "run", advice)
+
+
+class BySession(Splitter):
+    def split(self, trials: Trials) -> Iterator[Fold]:
+        return leave_one_out(np.char.add("ses-", trials.session), "session", "Use --cv run.")
+
+
+class BySubject(Splitter):
+    across_participants = True
+
+    def split(self, trials: Trials) -> Iterator[Fold]:
+        names = np.char.add("sub-", trials.participant)
+        return leave_one_out(names, "participant", "Run more participants first.")
+
+
+def run_names(trials: Trials) -> Texts:
+    """Names that tell the runs apart, between participants too."""
+    if len(set(trials.participant)) == 1:
+        return trials.run
+    return np.char.add(np.char.add(np.char.add("sub-", trials.participant), "_"), trials.run)
+
+
+def leave_one_out(groups: Texts, unit: str, advice: str) -> Iterator[Fold]:
+    names = list(dict.fromkeys(groups.tolist()))
+    if len(names) < 2:
+        raise DataError(f"There is only one {unit}, so none can be left out. {advice}")
+    for name in names:
+        yield Fold(name, np.flatnonzero(groups != name), np.flatnonzero(groups == name))
