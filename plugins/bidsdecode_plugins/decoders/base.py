@@ -1,6 +1,6 @@
 """What the decoders share: scikit-learn's conventions, and one solver for ``fit`` and ``batch``."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import cached_property
 from typing import Any, Self
 
@@ -14,7 +14,7 @@ from bidsdecode_plugins.decoders.basis import Basis, Gram
 
 #: From (labelings, trials) to weights (labelings, classes, dimensions) and intercepts.
 Solver = Callable[[Ints], tuple[Floats, Floats]]
-_VALUES_AT_ONCE = 2**21
+_VALUES_AT_ONCE = 2**20
 
 
 class Decoder(ClassifierMixin, BaseEstimator):
@@ -50,14 +50,17 @@ class Decoder(ClassifierMixin, BaseEstimator):
 
 
 class LinearDecoder(Decoder):
-    """Subclasses give ``_solver``, and may change the ``_basis`` in which it works."""
+    """Subclasses give ``_solver``, and may change the ``_bases`` in which it works."""
 
     def _solver(self, A: Floats, n_classes: int, n_features: int) -> Solver:
         """A: the training patterns in the basis, (trials, dimensions)."""
         raise NotImplementedError
 
-    def _basis(self, gram: Gram, train: Ints, test: Ints) -> Basis:
-        return gram.basis(train, test)
+    def _bases(
+        self, gram: Gram, train: Ints, test: Ints, labels: Ints, n_classes: int
+    ) -> Iterator[tuple[Ints, Basis]]:
+        """Each basis, with the labelings that use it."""
+        yield np.arange(len(labels)), gram.basis(train, test)
 
     def _finish(self, raw: Floats, n_classes: int) -> Floats:
         """Class scores from the linear outputs, (..., outputs)."""
@@ -68,7 +71,7 @@ class LinearDecoder(Decoder):
         return weights
 
     def _learn(self, X: Floats, y: Ints, n_classes: int) -> None:
-        basis = self._basis(Gram(X), np.arange(len(X)), np.arange(0))
+        _, basis = next(self._bases(Gram(X), np.arange(len(X)), np.arange(0), y[None], n_classes))
         weights, intercepts = self._solver(basis.train, n_classes, X.shape[1])(y[None])
         self.weights_, shift = basis.back(weights[0])
         self.intercepts_ = intercepts[0] + shift
@@ -98,18 +101,23 @@ class _LinearScorer:
         self, train: Ints, test: Ints, labels: Ints, n_classes: int, weigh: bool
     ) -> tuple[Floats, Floats | None]:
         decoder = self.decoder
-        basis = decoder._basis(self.gram, train, test)
-        solve = decoder._solver(basis.train, n_classes, self.X.shape[1])
         scores, first = np.empty((len(labels), len(test), n_classes)), None
-        step = max(8, _VALUES_AT_ONCE // (n_classes * max(basis.train.shape)))
-        for start in range(0, len(labels), step):
-            weights, intercepts = solve(labels[start : start + step])
-            raw = weights.reshape(-1, weights.shape[2]) @ basis.test.T
-            raw = raw.reshape(*intercepts.shape, -1) + intercepts[..., None]
-            scores[start : start + step] = decoder._finish(raw.swapaxes(1, 2), n_classes)
-            if weigh and start == 0:
-                first = decoder._class_weights(basis.back(weights[0])[0], n_classes)
+        for rows, basis in decoder._bases(self.gram, train, test, labels, n_classes):
+            solve = decoder._solver(basis.train, n_classes, self.X.shape[1])
+            for part in portions(rows, n_classes * max(basis.train.shape)):
+                weights, intercepts = solve(labels[part])
+                raw = weights.reshape(-1, weights.shape[2]) @ basis.test.T
+                raw = raw.reshape(*intercepts.shape, -1) + intercepts[..., None]
+                scores[part] = decoder._finish(raw.swapaxes(1, 2), n_classes)
+                if weigh and part[0] == 0:
+                    first = decoder._class_weights(basis.back(weights[0])[0], n_classes)
         return scores, first
+
+
+def portions(rows: Ints, values_each: int) -> list[Ints]:
+    """Split labelings into parts whose arrays stay small."""
+    step = max(8, _VALUES_AT_ONCE // values_each)
+    return [rows[start : start + step] for start in range(0, len(rows), step)]
 
 
 def indicators(labels: Ints, n_classes: int, dtype: Any = float) -> Floats:

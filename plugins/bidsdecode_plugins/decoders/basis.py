@@ -67,27 +67,44 @@ class Gram:
         return Basis(A, T, back)
 
 
-def standardized(X: Floats, train: Ints, test: Ints, rotate: bool) -> Basis:
-    """Features z-scored by the training trials; rotated into their span if allowed and smaller."""
-    Z = X[train]
-    mean = Z.mean(axis=0, dtype=float).astype(Z.dtype)
-    Z -= mean
-    spread = np.sqrt(np.einsum("ij,ij->j", Z, Z) / len(Z))
-    spread[spread <= 10 * np.finfo(Z.dtype).eps * np.abs(mean)] = np.inf
-    Z /= spread
-    T = (X[test] - mean) / spread
+@dataclass(frozen=True)
+class Scaled:
+    """Training and test patterns, as (X − mean) / spread."""
 
-    def unscale(weights: Floats) -> tuple[Floats, Floats]:
-        weights = weights.astype(float) / spread
-        return weights, -weights @ mean
+    train: Floats
+    test: Floats
+    mean: Floats
+    spread: Floats
 
-    if not rotate:
-        return Basis(Z, T, unscale)
-    if Z.shape[1] <= len(Z):
-        return Basis(Z.astype(float), T.astype(float), unscale)
-    products = (Z @ Z.T).astype(float)
-    A, T, to_trials = _span(products, (T @ Z.T).astype(float), _noise(products, Z.dtype))
-    return Basis(A, T, lambda weights: unscale(_product(to_trials(weights), Z)))
+    @classmethod
+    def zscored(cls, X: Floats, train: Ints, test: Ints) -> "Scaled":
+        """By the training trials. A feature that is constant in them becomes 0."""
+        Z = X[train]
+        mean = Z.mean(axis=0, dtype=float).astype(Z.dtype)
+        Z -= mean
+        spread = np.sqrt(np.einsum("ij,ij->j", Z, Z) / len(Z))
+        spread[spread <= 10 * np.finfo(Z.dtype).eps * np.abs(mean)] = np.inf
+        Z /= spread
+        return cls(Z, (X[test] - mean) / spread, mean, spread)
+
+    def divided(self, factor: Floats) -> "Scaled":
+        return Scaled(self.train / factor, self.test / factor, self.mean, self.spread * factor)
+
+    def basis(self) -> Basis:
+        return Basis(self.train, self.test, self._unscale)
+
+    def rotated(self) -> Basis:
+        """In float64, and in the span of the training patterns if that is smaller."""
+        Z = self.train
+        if Z.shape[1] <= len(Z):
+            return Basis(Z.astype(float), self.test.astype(float), self._unscale)
+        products, cross = (Z @ Z.T).astype(float), (self.test @ Z.T).astype(float)
+        A, T, to_trials = _span(products, cross, _noise(products, Z.dtype))
+        return Basis(A, T, lambda weights: self._unscale(_product(to_trials(weights), Z)))
+
+    def _unscale(self, weights: Floats) -> tuple[Floats, Floats]:
+        weights = weights.astype(float) / self.spread
+        return weights, -weights @ self.mean
 
 
 def _noise(products: Floats, dtype: np.dtype) -> float:

@@ -1,10 +1,12 @@
 """Gaussian naive Bayes with each feature's variance pooled over classes."""
 
+from collections.abc import Iterator
+
 import numpy as np
 
 from bidsdecode import Floats, Ints
 from bidsdecode_plugins.decoders.base import LinearDecoder, Solver, class_means
-from bidsdecode_plugins.decoders.basis import Basis, Gram, standardized
+from bidsdecode_plugins.decoders.basis import Basis, Gram, Scaled
 
 #: As a share of a feature's total variance.
 LEAST_VARIANCE = 1e-5
@@ -13,8 +15,10 @@ LEAST_VARIANCE = 1e-5
 class GNB(LinearDecoder):
     """Scores are log-likelihoods, up to a term that is the same for every class."""
 
-    def _basis(self, gram: Gram, train: Ints, test: Ints) -> Basis:
-        return standardized(gram.X, train, test, rotate=False)
+    def _bases(
+        self, gram: Gram, train: Ints, test: Ints, labels: Ints, n_classes: int
+    ) -> Iterator[tuple[Ints, Basis]]:
+        yield np.arange(len(labels)), Scaled.zscored(gram.X, train, test).basis()
 
     def _solver(self, A: Floats, n_classes: int, n_features: int) -> Solver:
         def solve(labels: Ints) -> tuple[Floats, Floats]:

@@ -1,36 +1,87 @@
 """Linear discriminant analysis with one pooled, shrunk covariance."""
 
+from collections.abc import Iterator
 from functools import cached_property
 from typing import Annotated, Literal
 
 import numpy as np
 from pydantic import Field
-from scipy.linalg import cho_factor, cho_solve, eigh
+from scipy.linalg import cho_factor, cho_solve, eigh, eigvalsh
+from scipy.special import betainccinv, expit
 
 from bidsdecode import Floats, Ints
-from bidsdecode_plugins.decoders.base import LinearDecoder, Solver, class_means
-from bidsdecode_plugins.decoders.basis import Basis, Gram, standardized
+from bidsdecode_plugins.decoders.base import LinearDecoder, Solver, class_means, portions
+from bidsdecode_plugins.decoders.basis import Basis, Gram, Scaled
 
 LEAST_SHRINKAGE = 1e-4
+LEAST_WITHIN = 1e-3
+#: With fewer features, Ledoit-Wolf alone is within a point of the best shrinkage.
+LIKELIHOOD_FROM = 200
+_MOST_TO_RESCALE = 5000
+_CANDIDATES = expit(np.linspace(-6, 6, 97))[:, None]
 _LABELINGS_WORTH_EIGENVECTORS = 6
 
 
 class LDA(LinearDecoder):
-    """Features are z-scored, and their covariance within classes is shrunk towards a sphere.
+    """Features are standardised, and their covariance within classes is shrunk towards a sphere.
 
-    shrinkage: from 0 to 1, or "auto" for the estimate of Ledoit and Wolf (2004).
+    They are divided by their SD within classes when any of them clearly differs between classes.
+    Otherwise that is nearly their total SD, which is used instead because permutations share it.
+
+    shrinkage: from 0 to 1; "ledoit-wolf" (Ledoit and Wolf 2004); or "auto", which raises that to
+        ``likeliest_shrinkage`` when there are many features.
     """
 
     def __init__(
-        self, shrinkage: Literal["auto"] | Annotated[float, Field(ge=0, le=1)] = "auto"
+        self,
+        shrinkage: Literal["auto", "ledoit-wolf"] | Annotated[float, Field(ge=0, le=1)] = "auto",
     ) -> None:
         self.shrinkage = shrinkage
 
-    def _basis(self, gram: Gram, train: Ints, test: Ints) -> Basis:
-        return standardized(gram.X, train, test, rotate=True)
+    def _bases(
+        self, gram: Gram, train: Ints, test: Ints, labels: Ints, n_classes: int
+    ) -> Iterator[tuple[Ints, Basis]]:
+        scaled = Scaled.zscored(gram.X, train, test)
+        Z, shared = scaled.train, np.ones(len(labels), bool)
+        clear = clear_share(len(Z), n_classes, Z.shape[1])
+        for part in portions(np.arange(len(labels)), n_classes * max(Z.shape)) if clear < 1 else ():
+            means, counts = class_means(Z, labels[part], n_classes)
+            shares = (counts[:, None] / len(Z) @ means**2)[:, 0]
+            for row in np.flatnonzero(shares.max(axis=1) > clear):
+                shared[part[row]] = False
+                within = np.sqrt(np.maximum(1 - shares[row], LEAST_WITHIN))
+                yield part[row : row + 1], scaled.divided(within).rotated()
+        if shared.any():
+            yield np.flatnonzero(shared), scaled.rotated()
 
     def _solver(self, A: Floats, n_classes: int, n_features: int) -> Solver:
         return _Solver(A, n_classes, n_features, self.shrinkage)
+
+
+def clear_share(n_trials: int, n_classes: int, n_features: int) -> float:
+    """The share of variance between classes that noise gives no feature in 99 of 100 studies."""
+    if n_features > _MOST_TO_RESCALE or n_trials < 2 * n_classes:
+        return np.inf
+    return float(betainccinv((n_classes - 1) / 2, (n_trials - n_classes) / 2, 0.01 / n_features))
+
+
+def likeliest_shrinkage(eigenvalues: Floats, n_trials: int, n_features: int) -> float:
+    """The shrinkage under which a left-out pattern is likeliest, by generalised cross-validation.
+
+    Ledoit-Wolf fits the largest eigenvalues, and so shrinks too little when noise has a few strong
+    shared components. The discriminant divides by the small ones.
+    """
+    values = eigenvalues[eigenvalues > 1e-7 * eigenvalues.max()]
+    if len(values) < 2:
+        return 0.0
+    # Centring within runs costs degrees of freedom, which the rank reveals.
+    freedom = len(values) if len(values) < n_features else n_trials - 1
+    values = values * (n_features / values.sum())
+    shrunk = (1 - _CANDIDATES) * values + _CANDIDATES
+    candidates, fitted = _CANDIDATES[:, 0], (values / shrunk).sum(axis=1)
+    left_out = fitted / (1 - (1 - candidates) * fitted / freedom)
+    log_volume = np.log(shrunk).sum(axis=1) + (n_features - len(values)) * np.log(candidates)
+    return float(candidates[np.argmin(log_volume + n_features * np.log(left_out))])
 
 
 class _Solver:
@@ -53,9 +104,14 @@ class _Solver:
         means, counts = class_means(self.A, labels, self.n_classes)
         overlap = means @ means.swapaxes(1, 2)
         shrinkage, variance = self._shrinkage(labels, means, counts, overlap)
+        many = len(labels) >= _LABELINGS_WORTH_EIGENVECTORS or "eigen" in vars(self)
+        if self.shrinkage == "auto" and self.n_features >= LIKELIHOOD_FROM:
+            values = self.eigen[0] if many else eigvalsh(self.total, check_finite=False)
+            least = likeliest_shrinkage(values, len(self.A), self.n_features)
+            shrinkage = np.maximum(shrinkage, least)
         # The covariance is a·(total − Mᵀ N M) + b·I, for class means M and counts N.
         a, b = (1 - shrinkage) / len(self.A), shrinkage * variance
-        if len(labels) >= _LABELINGS_WORTH_EIGENVECTORS:
+        if many:
             values, vectors = self.eigen
             scaled = _times(means, vectors) / (a[:, None] * values + b[:, None])[:, None]
             solved = _times(scaled, vectors.T)
@@ -83,7 +139,7 @@ class _Solver:
         variance = residuals.sum(axis=1) / (n * p)
         # With one trial in each class there is no variance within them, and distance decides.
         degenerate = variance <= 1e-6 * self.lengths.sum() / (n * p)
-        if self.shrinkage == "auto":
+        if isinstance(self.shrinkage, str):
             squares = (
                 self.total_squares
                 - 2 * np.einsum("lk,lkn,lkn->l", counts, along, along)
