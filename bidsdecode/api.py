@@ -121,4 +121,6 @@ def _table(trials: Any, runs: ArrayLike | None, target: str) -> Trials:
 
 def _texts(values: ArrayLike) -> Texts:
     cells = np.asarray(values, dtype=object).tolist()
-    return np.array(["" if pd.isna(c) or c == "n/a" else as_label(str(c)) for c in cells], dtype=str)
+    return np.array(
+        ["" if pd.isna(c) or c == "n/a" else as_label(str(c)) for c in cells], dtype=str
+    )

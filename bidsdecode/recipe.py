@@ -122,7 +122,9 @@ def read_layer(path: Path) -> Layer:
     try:
         content = tomllib.loads(path.read_text(encoding="utf-8-sig"))
     except OSError as error:
-        raise MissingInputError(f"Cannot read the settings file {path}: {error.strerror}.") from None
+        raise MissingInputError(
+            f"Cannot read the settings file {path}: {error.strerror}."
+        ) from None
     except ValueError as error:
         raise UsageError(f"{path} is not valid TOML in UTF-8: {error}.") from None
     layer = make_layer(content, f"{path}: ")
@@ -197,8 +199,9 @@ def _make_step(name: str, own: dict[str, Any], registry: Registry) -> Step:
         for text in getattr(settings, key):
             parse_values(text, flag(key))
     selectors = tuple(registry.choose("selector", s) for s in settings.selector if s != "none")
-    decoder, splitter = registry.choose("decoder", settings.decoder), registry.choose(
-        "splitter", settings.cv
+    decoder, splitter = (
+        registry.choose("decoder", settings.decoder),
+        registry.choose("splitter", settings.cv),
     )
     if splitter.build().across_participants:
         level = "group"

@@ -111,7 +111,9 @@ class Results:
 
     def table(self, suffix: str, **where: str) -> pd.DataFrame:
         """The one table of this suffix whose entities have the values given."""
-        found = [t for t in self.tables if t.suffix == suffix and where.items() <= t.entities.items()]
+        found = [
+            t for t in self.tables if t.suffix == suffix and where.items() <= t.entities.items()
+        ]
         return _only(found, where).frame
 
     def map(self, stat: str, **where: str) -> Map:

@@ -118,5 +118,7 @@ def drift(times: Floats, high_pass: float) -> Floats:
 def orthonormal(columns: Floats) -> Floats:
     """An orthonormal basis of the span of ``columns``, whatever their scales."""
     norms = np.linalg.norm(columns, axis=0)
-    basis, strengths, _ = np.linalg.svd(columns[:, norms > 0] / norms[norms > 0], full_matrices=False)
+    basis, strengths, _ = np.linalg.svd(
+        columns[:, norms > 0] / norms[norms > 0], full_matrices=False
+    )
     return basis[:, strengths > 1e-7 * strengths.max(initial=0)]

@@ -77,7 +77,9 @@ class Evaluation:
             return self._scores(self.tally, self.truth, where)
         tested, own = self.problem.trials.participant[self.rows], []
         for who, tally in self.by_participant.items():
-            own += self._scores(tally, self.truth[tested == who], where, participant_id=f"sub-{who}")
+            own += self._scores(
+                tally, self.truth[tested == who], where, participant_id=f"sub-{who}"
+            )
         return [mean_score(own[i :: len(METRICS)]) for i in range(len(METRICS))] + own
 
     def _scores(self, tally: Tally, truth: Ints, where: dict[str, str], **more: str) -> list[Score]:
@@ -116,6 +118,9 @@ def cross_validate(
         done = workers.map(job.select, parts, label and f"{label}, selecting")
         job.supports = [supports for part in done for supports in part]
         job.model = Model(model.selectors[1:], model.decoder)
+        if sum(kept is not None for supports in job.supports for kept in supports) > 500:
+            # Scattered columns are slow to gather, so many selections repay a transposed copy.
+            job.by_feature = np.ascontiguousarray(X.T)
 
     largest = max(len(fold.test) for fold in problem.folds) * len(problem.classes)
     size = _FAST_FITS_PER_TASK if job.has_fast_decoder else _PLAIN_FITS_PER_TASK
@@ -148,6 +153,7 @@ class _Job:
     model: Model
     permutations: Permutations
     supports: Sequence[Sequence[Support]] = field(default_factory=list)
+    by_feature: Floats | None = None
 
     @cached_property
     def labels(self) -> Ints:
@@ -195,8 +201,13 @@ class _Job:
         tally = Tally.of(scores[:, labelled], labels[:, fold.test[labelled]])
         return first if part.start == 0 else None, tally
 
+    def _columns(self, support: Ints) -> Floats:
+        if self.by_feature is None:
+            return self.X.take(support, axis=1)
+        return np.ascontiguousarray(self.by_feature[support].T)
+
     def _fit_alone(self, fold: Fold, index: int, support: Support, fast: bool) -> FoldFit:
-        X = self.X if support is None else self.X.take(support, axis=1)
+        X = self.X if support is None else self._columns(support)
         y, n_classes = self.labels[index, fold.train], len(self.problem.classes)
         if fast:
             scorer = self.model.decoder.batch(X)

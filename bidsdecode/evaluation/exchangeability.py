@@ -148,7 +148,9 @@ def _order_repeats(y: Ints, strata: Ints, slot: Ints, family: Ints) -> bool:
 
 def _likeness(y: Ints, strata: Ints, slot: Ints, family: Ints) -> tuple[float, float]:
     """Slots in which two runs have the same class: summed over pairs, and their squares."""
-    cells = np.unique((family * (slot.max() + 1) + slot) * (y.max() + 1) + y, return_inverse=True)[1]
+    cells = np.unique((family * (slot.max() + 1) + slot) * (y.max() + 1) + y, return_inverse=True)[
+        1
+    ]
     table = np.zeros((strata.max() + 1, cells.max() + 1), dtype=np.float32)
     table[strata, cells] = 1
     matches = np.triu(table @ table.T, 1).astype(float)

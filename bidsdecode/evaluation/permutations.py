@@ -64,6 +64,11 @@ def permute(problem: Problem, count: int, seed: int) -> Permutations:
             "The permutation test allows for that; the score itself does not.",
             problem.target,
         )
+    if scheme.name == "blocks":
+        log.info(
+            "%s: trials come in blocks. --per condition gives fewer and far less noisy patterns.",
+            problem.target,
+        )
     if not count:
         return Permutations.none(len(problem.y))
 
@@ -112,7 +117,8 @@ class _Shuffler:
     def log_count(self) -> float:
         """Logarithm of the number of distinct labelings."""
         return sum(
-            math.lgamma(len(rows) + 1) - sum(math.lgamma(n + 1) for n in np.bincount(self.kind[rows]))
+            math.lgamma(len(rows) + 1)
+            - sum(math.lgamma(n + 1) for n in np.bincount(self.kind[rows]))
             for rows in self.groups
         )
 

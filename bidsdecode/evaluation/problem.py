@@ -52,7 +52,9 @@ def pose(trials: Trials, target: str, splitter: Splitter, settings: Settings) ->
         trials,
         label=trials[target],
         item=trials[settings.item or target],
-        presentation=trials[settings.presentation] if settings.presentation else trials.presentation,
+        presentation=trials[settings.presentation]
+        if settings.presentation
+        else trials.presentation,
     )
     rows = np.flatnonzero(splitter.wanted(trials))
     if unlabelled := int((trials.label == "").sum() - (trials.label[rows] == "").sum()):

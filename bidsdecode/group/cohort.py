@@ -93,7 +93,9 @@ def note_missing(saved: Sequence[Saved], bids_dir: Path, settings: Settings) -> 
         expected = sorted({folder.name[4:] for folder in folders}, key=natural_order)
     have = {one.participant for one in saved}
     if missing := [f"sub-{who}" for who in expected if who not in have]:
-        log.warning("These participants have no results, and are missing: %s.", listing(missing, 200))
+        log.warning(
+            "These participants have no results, and are missing: %s.", listing(missing, 200)
+        )
 
 
 def _signature(one: Saved) -> str:

@@ -26,7 +26,10 @@ def sum_tables(saved: Sequence[Saved]) -> list[Table]:
         frames = [frame.set_index(frame.columns[0]).astype(float) for frame in frames]
         total = frames[0]
         if not all(f.index.equals(total.index) and f.columns.equals(total.columns) for f in frames):
-            log.warning("The %s tables are not summed: participants differ in their classes.", entry["Suffix"])
+            log.warning(
+                "The %s tables are not summed: participants differ in their classes.",
+                entry["Suffix"],
+            )
             continue
         text = f"{entry['Description']} Summed over {len(frames)} participants."
         frame = sum(frames[1:], total).reset_index()
@@ -36,7 +39,9 @@ def sum_tables(saved: Sequence[Saved]) -> list[Table]:
 
 def mean_maps(saved: Sequence[Saved], geometry: Geometry, workers: Workers) -> list[Map]:
     groups = [holders for holders in matching(saved, "map") if holders[0][1].get("Averaged", True)]
-    return [one for one in workers.map(partial(_mean_map, groups, geometry), range(len(groups))) if one]
+    return [
+        one for one in workers.map(partial(_mean_map, groups, geometry), range(len(groups))) if one
+    ]
 
 
 def matching(saved: Sequence[Saved], kind: str) -> list[Holders]:

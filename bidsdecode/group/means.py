@@ -30,7 +30,9 @@ def summarise(scores: Mapping[str, Sequence[Score]], seed: int) -> Results:
             extra = {"participant_id": who, "scope": "within"} | score.extra
             results.scores.append(replace(score, null=None, extra=extra))
             if not np.isnan(score.value):
-                families[score.step, score.target, score.model, score.metric][score.roi][who] = score
+                families[score.step, score.target, score.model, score.metric][score.roi][who] = (
+                    score
+                )
     for key, family in families.items():
         family = _same_classes(family, key[1])
         means = [

@@ -16,10 +16,14 @@ KEYS = ("name", "task", "session", "step", "target", "model", "roi")
 def parse_sides(texts: tuple[str, ...]) -> list[dict[str, str]]:
     """Each text is ``KEY=VALUE,...``, or the name of a result."""
     if len(texts) != 2:
-        raise UsageError(f"--compare takes two results, such as roi=V1 roi=IT; it has {len(texts)}.")
+        raise UsageError(
+            f"--compare takes two results, such as roi=V1 roi=IT; it has {len(texts)}."
+        )
     sides = [parse_pairs(text) if "=" in text else {"name": text} for text in texts]
     for key in (key for side in sides for key in side if key not in KEYS):
-        raise UsageError(f'--compare has no key "{key}".{suggestion(key, KEYS)} Keys: {listing(KEYS)}.')
+        raise UsageError(
+            f'--compare has no key "{key}".{suggestion(key, KEYS)} Keys: {listing(KEYS)}.'
+        )
     if sides[0].keys() != sides[1].keys() or sides[0] == sides[1]:
         raise UsageError("--compare needs the same keys on both sides, with different values.")
     for side in sides:

@@ -59,4 +59,6 @@ def prevalence(values: Sequence[Floats], draws: Ints) -> Prevalence:
 
     spare = (ALPHA - corrected) / np.maximum(1 - corrected, 1e-300)
     majority_fwe = corrected + (1 - corrected) * majority
-    return Prevalence(minimum, p_global, corrected, majority, majority_fwe, bound(ALPHA), bound(spare))
+    return Prevalence(
+        minimum, p_global, corrected, majority, majority_fwe, bound(ALPHA), bound(spare)
+    )

@@ -23,7 +23,9 @@ def read_betas_table(path: Path, space: str | None) -> dict[str, list[Source]]:
     if not len(sheet):
         raise DataError(f"{path} has a header and no rows.")
     files = [path.parent / name for name in _filled(sheet, "file")]
-    volumes = np.nan_to_num(sheet.numbers("volume")) if "volume" in sheet.cells else [0] * len(sheet)
+    volumes = (
+        np.nan_to_num(sheet.numbers("volume")) if "volume" in sheet.cells else [0] * len(sheet)
+    )
     first_line: dict[tuple[Path, float], int] = {}
     for line, file, volume in zip(sheet.lines, files, volumes):
         if volume < 0 or volume % 1:

@@ -174,9 +174,10 @@ class Dataset:
                 f"{image.path} has no events, though other runs of its task have. Add its "
                 "*_events.tsv, or leave the run out with --bids-filter-file."
             )
-        if not self.settings.skip_bids_validation and self.raw.description.get(
-            "DatasetType"
-        ) != "derivative":
+        if (
+            not self.settings.skip_bids_validation
+            and self.raw.description.get("DatasetType") != "derivative"
+        ):
             check_names(self.raw.root, [events, image.path])
         ready_made = image.suffix == "betaseries"
         metadata = {} if ready_made else layout.metadata(image)
@@ -233,7 +234,9 @@ class Dataset:
             and file.without(VERSIONS) not in done
         }
         if left:
-            log.warning("These runs were not preprocessed, and are left out: %s.", listing(sorted(left)))
+            log.warning(
+                "These runs were not preprocessed, and are left out: %s.", listing(sorted(left))
+            )
 
 
 def _pipelines(folder: Path, asked: bool, depth: int = 2) -> list[Layout]:
@@ -279,7 +282,9 @@ def _confounds_of(image: BidsFile, siblings: list[BidsFile]) -> Path | None:
         and file.without(versions) == image.without(versions)
     ]
     # "timeseries" is the newer name.
-    return max(tables, key=lambda file: (not absence(file.path), file.suffix)).path if tables else None
+    return (
+        max(tables, key=lambda file: (not absence(file.path), file.suffix)).path if tables else None
+    )
 
 
 def _read_filters(path: Path | None) -> dict[str, list[Any]]:

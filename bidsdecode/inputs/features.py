@@ -67,6 +67,10 @@ def read_features(path: Path) -> Features:
         raise DataError(f"{path} needs a column of items, then a column for each feature.")
     key = next(iter(sheet.cells))
     items = sheet.labels(key)
-    if repeated := [item or "n/a" for item, count in Counter(items).items() if count > 1 or not item]:
-        raise DataError(f"{path} must name each item once in its first column: {listing(repeated)}.")
+    if repeated := [
+        item or "n/a" for item, count in Counter(items).items() if count > 1 or not item
+    ]:
+        raise DataError(
+            f"{path} must name each item once in its first column: {listing(repeated)}."
+        )
     return Features(sheet, key, items)

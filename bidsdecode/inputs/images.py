@@ -151,4 +151,6 @@ def bright_sites(volumes: Floats) -> Flags:
     used = mean[mean != 0]
     if not len(used) or np.percentile(used, 2) < -0.1 * np.percentile(used, 98):
         return np.asarray(np.ptp(volumes, axis=0) > 0)
-    return np.asarray(mean > 0.1 * np.percentile(used, 98))
+    bright = np.asarray(mean > 0.1 * np.percentile(used, 98))
+    # With hardly any dim background left, the image was masked already.
+    return bright if bright.sum() < 0.9 * len(used) else np.asarray(mean != 0)

@@ -138,7 +138,9 @@ def _atlas(path: Path, geometry: Geometry) -> list[Region]:
     if not found:
         raise _no_overlap(path)
     if described and (unnamed := [index for index in found if index not in described]):
-        log.warning("The table of %s lacks %s, which are named by number.", path.name, listing(unnamed))
+        log.warning(
+            "The table of %s lacks %s, which are named by number.", path.name, listing(unnamed)
+        )
     if outside := [name for index, (name, _) in described.items() if index not in found]:
         log.info("%d regions of %s have no voxel in the data.", len(outside), path.name)
     names = [name for name, _ in described.values()]

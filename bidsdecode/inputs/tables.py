@@ -49,7 +49,9 @@ class Sheet:
         values = numbers(texts)
         for row in np.flatnonzero(~np.isfinite(values) & (texts != "") & (texts != "NaN")):
             comma = re.fullmatch(r"-?\d*,\d+", texts[row])
-            advice = "Use a decimal point, not a decimal comma" if comma else "Write a number or n/a"
+            advice = (
+                "Use a decimal point, not a decimal comma" if comma else "Write a number or n/a"
+            )
             raise DataError(
                 f'{self.path}, line {self.lines[row]}: {name} is "{texts[row]}". {advice}.'
             )

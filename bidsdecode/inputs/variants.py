@@ -74,7 +74,9 @@ def _is_in(entities: dict[str, str], space: str | None) -> bool:
     wanted = {"space": name} | dict(modifier.partition("-")[::2] for modifier in modifiers)
     own = space_of(entities)
     return space_of(wanted) in (own, own.partition("+")[0]) and all(
-        entities.get(key) == value for key, value in wanted.items() if key not in ("space", "cohort")
+        entities.get(key) == value
+        for key, value in wanted.items()
+        if key not in ("space", "cohort")
     )
 
 

@@ -2,6 +2,7 @@
 
 import os
 import uuid
+import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -21,15 +22,25 @@ def writing(place: Path) -> Iterator[None]:
         ) from None
 
 
-def partial_name(path: Path) -> Path:
-    """A hidden name beside ``path`` that no other job uses."""
-    return path.with_name(f".{uuid.uuid4().hex}.partial")
+def partial_name(path: Path, owner: Path) -> Path:
+    """A hidden name beside ``path`` that no other job uses, marked as ``owner``'s."""
+    return path.with_name(f"{_mark(owner)}{uuid.uuid4().hex}.partial")
+
+
+def remove_leftovers(folder: Path, owner: Path) -> None:
+    """Remove the partial files that a killed job left."""
+    for path in folder.glob(f"{_mark(owner)}*.partial"):
+        path.unlink(missing_ok=True)
+
+
+def _mark(owner: Path) -> str:
+    return f".{zlib.crc32(owner.name.encode()):08x}-"
 
 
 @contextmanager
 def atomic(path: Path) -> Iterator[Path]:
     """Yield a path to write to, and move it to ``path`` once the block has succeeded."""
-    partial = partial_name(path)
+    partial = partial_name(path, path)
     with writing(path.parent):
         path.parent.mkdir(parents=True, exist_ok=True)
         try:

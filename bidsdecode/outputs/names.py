@@ -29,7 +29,9 @@ class Destination:
     def folder_of(self, session: str | None) -> Path:
         if self.participant is None:
             return self.root / "group"
-        return self.root / f"sub-{self.participant}" / (f"ses-{session}" if session else "") / "func"
+        return (
+            self.root / f"sub-{self.participant}" / (f"ses-{session}" if session else "") / "func"
+        )
 
     @property
     def title(self) -> str:

@@ -16,7 +16,7 @@ from bidsdecode.arrays import Floats
 from bidsdecode.errors import BidsdecodeError, UsageError, listing
 from bidsdecode.geometry import Geometry
 from bidsdecode.outputs import dataset
-from bidsdecode.outputs.atomic import partial_name, writing
+from bidsdecode.outputs.atomic import partial_name, remove_leftovers, writing
 from bidsdecode.outputs.formats import write_image, write_json, write_table
 from bidsdecode.outputs.names import Destination, labels_for
 from bidsdecode.outputs.provenance import lost_settings
@@ -134,7 +134,9 @@ class Writer:
     def _describe(self, path: Path, sidecar: dict[str, Any], **entry: Any) -> None:
         name = path.name.partition(".")[0]
         self._add(path.with_name(f"{name}.json"), partial(write_json, content=sidecar))
-        shared = {key: sidecar[key] for key in ("Description", "Entities", "Volumes") if key in sidecar}
+        shared = {
+            key: sidecar[key] for key in ("Description", "Entities", "Volumes") if key in sidecar
+        }
         self.index.append({"Path": self._relative(path), **entry, **shared})
 
 
@@ -146,11 +148,13 @@ def saving(
     writer = Writer(destination, space)
     yield writer
     writer.finish(about)
-    root, staged = destination.root, {path: partial_name(path) for path in writer.jobs}
+    root = destination.root
+    staged = {path: partial_name(path, destination.manifest) for path in writer.jobs}
     with writing(root):
         try:
             for folder in {path.parent for path in staged}:
                 folder.mkdir(parents=True, exist_ok=True)
+                remove_leftovers(folder, destination.manifest)
             pool = workers if writer.size > _VALUES_WORTH_A_POOL else Workers(1)
             list(pool.map(lambda path: writer.jobs[path](staged[path]), list(staged)))
             with dataset.lock(root):

@@ -63,7 +63,9 @@ def _write_top(
         write_json(folder / "dataset_description.json", about | {"GeneratedBy": made})
     (root / "README").write_text(_README, encoding="utf-8")
     (root / "derivatives" / "fmriprep" / ".bidsignore").write_text("*_timeseries.*\n")
-    write_table(root / "participants.tsv", pd.DataFrame({"participant_id": [f"sub-{x}" for x in labels]}))
+    write_table(
+        root / "participants.tsv", pd.DataFrame({"participant_id": [f"sub-{x}" for x in labels]})
+    )
     write_json(root / f"task-{experiment.task}_bold.json", _timing(experiment, scanner))
     brain, files = scanner.brain, experiment.extras(scanner.brain, np.random.default_rng(seed))
     for name, features in experiment.regions(brain).items():

@@ -146,7 +146,9 @@ def _comparison(
         for (task, session), saved in cohorts(own, replace(settings, session_label=())).items():
             for one in keep_alike(saved):
                 where = {"name": name, "task": task, "session": session}
-                frames.append(Results(one.scores()).frame().assign(participant_id=one.participant, **where))
+                frames.append(
+                    Results(one.scores()).frame().assign(participant_id=one.participant, **where)
+                )
     table = compare(pd.concat(frames), sides, settings.random_seed)
     table.entities = {"of": " vs ".join(" ".join(side.values()) for side in sides)}
     return table

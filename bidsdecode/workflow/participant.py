@@ -137,7 +137,10 @@ def _attempt(
     except Exception as error:
         log.debug("Traceback of %s:", plan.destination.title, exc_info=True)
         return BidsdecodeError(f"{error!r}. Run again with -v to see where.")
-    who = {"participant_id": f"sub-{plan.destination.participant}", "task": plan.destination.task or ""}
+    who = {
+        "participant_id": f"sub-{plan.destination.participant}",
+        "task": plan.destination.task or "",
+    }
     for score in results.scores:
         score.extra |= who
     for product in (*results.tables, *results.maps):

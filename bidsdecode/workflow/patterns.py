@@ -78,7 +78,9 @@ def _explain(estimates: Estimates) -> None:
                 *(task, abs(shift.seconds), "earlier" if shift.seconds < 0 else "later"),
             )
         elif shift.reason:
-            log.info("task-%s: the HRF shift is %g s, because %s.", task, shift.seconds, shift.reason)
+            log.info(
+                "task-%s: the HRF shift is %g s, because %s.", task, shift.seconds, shift.reason
+            )
     if dropped := int((~estimates.kept).sum()):
         log.warning(
             "%d of %d patterns are dropped: they are empty, or their response falls outside the "

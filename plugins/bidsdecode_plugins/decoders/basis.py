@@ -14,8 +14,6 @@ from scipy.linalg import lapack, solve_triangular
 
 from bidsdecode import Floats, Ints
 
-_FEATURES_AT_ONCE = 2048
-
 
 @dataclass(frozen=True)
 class Basis:
@@ -36,20 +34,23 @@ class Gram:
         self.X = X
 
     @cached_property
+    def _centred(self) -> tuple[Floats, Floats]:
+        """Products of values near zero stay accurate in float32. The centre is added back."""
+        centre = self.X[:16].mean(axis=0)
+        if centre @ centre < 4 * ((self.X[:16] - centre) ** 2).sum(axis=1).mean():
+            return self.X, np.zeros(len(centre))
+        return self.X - centre, centre.astype(float)
+
+    @cached_property
     def products(self) -> tuple[Floats, float]:
         """The matrix, and the size of its rounding errors."""
-        X, size = self.X, len(self.X)
-        products, along, offset = np.zeros((size, size)), np.zeros(size), 0.0
-        for start in range(0, X.shape[1], _FEATURES_AT_ONCE):
-            # Products of centred values stay accurate in float32; the centre is added back below.
-            block = X[:, start : start + _FEATURES_AT_ONCE]
-            centre = block[:16].mean(axis=0)
-            block = block - centre
-            products += block @ block.T
-            along += block @ centre
-            offset += float(centre.astype(float) @ centre)
-        noise = _noise(products, X.dtype) + 1e-13 * offset
-        return products + along + along[:, None] + offset, noise
+        X, centre = self._centred
+        products = (X @ X.T).astype(float)
+        noise = _noise(products, X.dtype) + 1e-13 * float(centre @ centre)
+        if centre.any():
+            along = np.einsum("ij,j->i", X, centre)
+            products += along + along[:, None] + centre @ centre
+        return products, noise
 
     def basis(self, train: Ints, test: Ints) -> Basis:
         """The patterns as they are, rotated into their span if that is smaller."""
@@ -57,12 +58,15 @@ class Gram:
         if X.shape[1] <= len(train):
             return Basis(X[train].astype(float), X[test].astype(float), lambda w: (w, 0.0))
         products, noise = self.products
-        A, T, to_trials = _span(products[np.ix_(train, train)], products[np.ix_(test, train)], noise)
+        A, T, to_trials = _span(
+            products[np.ix_(train, train)], products[np.ix_(test, train)], noise
+        )
 
         def back(weights: Floats) -> tuple[Floats, float]:
             mix = np.zeros((len(weights), len(X)))
             mix[:, train] = to_trials(weights)
-            return _product(mix, X), 0.0
+            centred, centre = self._centred
+            return _product(mix, centred) + np.outer(mix.sum(axis=1), centre), 0.0
 
         return Basis(A, T, back)
 
@@ -108,7 +112,9 @@ class Scaled:
 
 
 def _noise(products: Floats, dtype: np.dtype) -> float:
-    return float(np.finfo(dtype).eps * products.diagonal().max()) * (100 if dtype == np.float32 else 1e4)
+    return float(np.finfo(dtype).eps * products.diagonal().max()) * (
+        100 if dtype == np.float32 else 1e4
+    )
 
 
 def _span(

@@ -19,9 +19,10 @@ class KNN(Decoder):
 
     def _scores(self, X: Floats) -> Floats:
         known = len(self.patterns_)
-        rows = np.arange(known + len(X))
-        scorer = self.batch(np.concatenate([self.patterns_, X]))
-        return scorer(rows[:known], rows[known:], self.labels_[None], len(self.classes_), False)[0][0]
+        gram, rows = Gram(np.concatenate([self.patterns_, X])), np.arange(known + len(X))
+        return self._votes(
+            gram, rows[:known], rows[known:], self.labels_[None], len(self.classes_)
+        )[0]
 
     def batch(self, X: Floats) -> Scorer:
         gram = Gram(X)
@@ -29,11 +30,14 @@ class KNN(Decoder):
         def score(
             train: Ints, test: Ints, labels: Ints, n_classes: int, weigh: bool
         ) -> tuple[Floats, None]:
-            products = gram.products[0]
-            distances = products.diagonal()[train] - 2 * products[np.ix_(test, train)]
-            nearest = np.argsort(distances, axis=1, kind="stable")[:, : self.k]
-            counts = indicators(labels, n_classes, bool).sum(axis=2)
-            votes = (labels[:, nearest, None] == np.arange(n_classes)).sum(axis=2) / counts[:, None]
-            return votes / votes.sum(axis=2, keepdims=True), None
+            return self._votes(gram, train, test, labels, n_classes), None
 
         return score
+
+    def _votes(self, gram: Gram, train: Ints, test: Ints, labels: Ints, n_classes: int) -> Floats:
+        products = gram.products[0]
+        distances = products.diagonal()[train] - 2 * products[np.ix_(test, train)]
+        nearest = np.argsort(distances, axis=1, kind="stable")[:, : self.k]
+        counts = indicators(labels, n_classes, bool).sum(axis=2)
+        votes = (labels[:, nearest, None] == np.arange(n_classes)).sum(axis=2) / counts[:, None]
+        return votes / votes.sum(axis=2, keepdims=True)

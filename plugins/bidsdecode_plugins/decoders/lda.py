@@ -117,7 +117,10 @@ class _Solver:
             solved = _times(scaled, vectors.T)
         else:
             solved = np.array([self._solve(*one) for one in zip(means, a, b)])
-        core = np.eye(self.n_classes) - (solved @ means.swapaxes(1, 2)) * (a[:, None] * counts)[:, None]
+        core = (
+            np.eye(self.n_classes)
+            - (solved @ means.swapaxes(1, 2)) * (a[:, None] * counts)[:, None]
+        )
         weights = np.linalg.inv(core) @ solved
         return weights, -np.einsum("lkd,lkd->lk", weights, means) / 2
 

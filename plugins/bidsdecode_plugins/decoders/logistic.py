@@ -82,7 +82,10 @@ def _minimise(design: Floats, member: Floats, weights: Floats, penalty: Floats) 
         x, z, value, earlier = x + move, z + length * along, lower, slope
         slope = gradient(x, errors)
         change = slope - earlier
-        history = [*history[1 - _MEMORY :], (move, change, 1 / np.maximum(dot(move, change), 1e-300))]
+        history = [
+            *history[1 - _MEMORY :],
+            (move, change, 1 / np.maximum(dot(move, change), 1e-300)),
+        ]
         solution[rows] = x
         going = (-descent > _TOLERANCE * value).ravel()
         if not going.any():

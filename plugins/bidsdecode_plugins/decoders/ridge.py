@@ -22,7 +22,8 @@ class Ridge(LinearDecoder):
             return ridge_fit(A, np.eye(len(A)), np.ones(len(A)), self.alpha)
 
         def solve(labels: Ints) -> tuple[Floats, Floats]:
-            targets = 2 * indicators(labels, n_classes) - 1
+            # With two classes it is the difference of their scores that is fitted to ±1.
+            targets = (indicators(labels, n_classes) - 0.5) * (1 if n_classes == 2 else 2)
             if len(labels) > 1 and np.ptp(targets.sum(axis=2)) == 0:
                 weights, intercepts = unweighted()
                 flat = targets.reshape(-1, len(A)) @ weights

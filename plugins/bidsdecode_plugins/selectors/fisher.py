@@ -90,7 +90,9 @@ class _Block:
         for member, part, out in zip(members, self.parts, sums):
             np.matmul(member, part, out=out)
         sums = uses @ sums.reshape(len(members), -1)
-        sums = np.square(sums, out=sums).reshape(*inverse_counts.shape[:2], -1, self.offset.shape[2])
+        sums = np.square(sums, out=sums).reshape(
+            *inverse_counts.shape[:2], -1, self.offset.shape[2]
+        )
         between = (inverse_counts @ sums)[:, :, 0]
         between -= self.offset
         between *= self.inverse_total

@@ -37,7 +37,10 @@ class Stability(Selector):
             profiles = Profiles(batch.X, trials.item)
             supports.append(
                 [
-                    best(profiles.stability(fold.train, trials.take(fold.train).presentations()), self.k)
+                    best(
+                        profiles.stability(fold.train, trials.take(fold.train).presentations()),
+                        self.k,
+                    )
                     for fold in batch.folds
                 ]
             )
@@ -82,7 +85,9 @@ class Profiles:
         key = rows.tobytes()
         if key not in self.known:
             rows = rows[np.argsort(self.items[rows], kind="stable")]
-            shown, starts, repeats = np.unique(self.items[rows], return_index=True, return_counts=True)
+            shown, starts, repeats = np.unique(
+                self.items[rows], return_index=True, return_counts=True
+            )
             profile = self.X[rows]
             if len(shown) < len(rows):
                 profile = np.add.reduceat(profile, starts) / repeats[:, None].astype(profile.dtype)

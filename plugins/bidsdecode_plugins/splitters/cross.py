@@ -41,7 +41,9 @@ class Cross(Splitter):
                 yield Fold(name, np.flatnonzero(train), np.flatnonzero(apart))
             for run in dict.fromkeys(runs[test & ~apart].tolist()):
                 own = runs == run
-                yield Fold(f"{name}_{run}", np.flatnonzero(train & ~own), np.flatnonzero(test & own))
+                yield Fold(
+                    f"{name}_{run}", np.flatnonzero(train & ~own), np.flatnonzero(test & own)
+                )
 
     def _directions(self, trials: Trials) -> list[tuple[str, np.ndarray, np.ndarray]]:
         values = trials[self.column]

@@ -1,0 +1,151 @@
+"""Whole commands, from ``.nii.gz`` to saved results, against a nilearn script."""
+
+import subprocess
+import sys
+from pathlib import Path
+
+import nibabel as nib
+import numpy as np
+from joblib import Parallel, delayed
+
+from bidsdecode.estimation.estimate import estimate
+from bidsdecode.inputs.confounds import MOTION
+from bidsdecode.inputs.dataset import Dataset
+from bidsdecode.recipe import make_recipe
+from bidsdecode.workers import Workers, one_blas_thread
+from bidsdecode.workflow.plan import plan_participant
+from tests.benchmarks.harness import CORES, Race, case, scratch
+from tests.benchmarks.inputs import STUDIES, made_once, patterns, study
+from tests.support import one, read_tsv, value
+
+
+def command(*arguments):
+    program = Path(sys.executable).with_name("bidsdecode")
+    return subprocess.run(
+        [program, *map(str, arguments)], check=True, capture_output=True, text=True
+    ).stdout
+
+
+def nilearn_patterns(root, run, estimator, count=None):
+    """One run's estimates. The image is read once, as a careful script would do."""
+    from nilearn.glm.first_level import FirstLevelModel
+
+    image = nib.load(one(root, f"sub-01*run-{run}_*preproc_bold.nii.gz"))
+    image = nib.Nifti1Image(np.asarray(image.dataobj), image.affine)
+    events = read_tsv(one(root, f"sub-01*run-{run}_events.tsv"))[["onset", "duration"]]
+    confounds = read_tsv(one(root, f"sub-01*run-{run}_*timeseries.tsv"))[list(MOTION)]
+    mask = nib.load(one(root, f"sub-01*run-{run}_*mask.nii.gz"))
+    model = FirstLevelModel(2.0, noise_model="ols", signal_scaling=False, mask_img=mask)
+    names, rows = [f"t{row}" for row in events.index], []
+    for name in names[:count]:
+        if estimator == "lss" or not rows:
+            labels = [own if own == name or estimator == "lsa" else "others" for own in names]
+            model.fit(image, events.assign(trial_type=labels), confounds)
+        rows.append(
+            model.compute_contrast(name, output_type="effect_size")
+            .get_fdata()
+            .T[mask.get_fdata().T > 0]
+        )
+    return np.array(rows, np.float32)
+
+
+def nilearn_runs(name, estimator, runs, count=None):
+    jobs = (
+        delayed(nilearn_patterns)(study(name), run + 1, estimator, count) for run in range(runs)
+    )
+    return Parallel(CORES)(jobs)
+
+
+@case("`.nii.gz` to LSS patterns", "full", "nilearn, a model for each trial", 60, ["lss"])
+@case("`.nii.gz` to LSA patterns", "full", "nilearn", 4, ["lsa"])
+def estimation(estimator):
+    root, recipe = study("full"), make_recipe({"estimator": estimator})
+
+    def ours():
+        dataset = Dataset(root, recipe.settings, ("bold",))
+        (plan,) = plan_participant("01", dataset, recipe, root / "unused", None)
+        built = recipe.registry.choose("estimator", estimator).build()
+        with one_blas_thread():
+            return estimate(
+                plan.requests, plan.geometry.sites, built, recipe.settings, Workers(CORES)
+            ).values[:72]
+
+    def agree(ours, peer):
+        return (
+            np.median([np.corrcoef(a, b)[0, 1] for a, b in zip(ours.T[::100], peer.T[::100])])
+            > 0.99
+        )
+
+    return Race(ours, lambda: nilearn_runs("full", estimator, CORES)[0], agree, CORES / 8)
+
+
+@case(
+    "Default command, 1,000 permutations",
+    "full",
+    "nilearn LSS and `Decoder`, no permutations",
+    8,
+    ["full"],
+)
+@case(
+    "Default command, 1,000 permutations",
+    "2mm",
+    "nilearn LSS and `Decoder`, no permutations",
+    2,
+    ["2mm"],
+)
+@case(
+    "Default command, 1,000 permutations",
+    "tiny",
+    "nilearn LSS and `Decoder`, no permutations",
+    2,
+    ["tiny"],
+)
+def default_command(name):
+    root, (X, y, runs, geometry) = study(name), patterns(name)
+
+    def ours():
+        with scratch() as out:
+            command(root, out, "participant")
+            return value(read_tsv(one(out, "*_scores.tsv")))
+
+    def peer():
+        from nilearn.decoding import Decoder
+        from sklearn.model_selection import LeaveOneGroupOut
+
+        values = np.concatenate(nilearn_runs(name, "lss", STUDIES[name][3]))
+        mask = geometry.image(np.ones(len(geometry), bool))
+        decoder = Decoder(mask=mask, cv=LeaveOneGroupOut(), n_jobs=CORES, scoring="accuracy")
+        decoder.fit(geometry.image(values), y, groups=runs)
+
+    del X
+    return Race(ours, peer, lambda ours, _: ours > 0.4)
+
+
+@case("Start-up, one of 1,000 participants", "tiny", "one of 1", 0.83)
+def start_up():
+    def crowd(root):
+        for path in study("tiny").rglob("*"):
+            if path.is_file():
+                link = root / path.relative_to(study("tiny"))
+                link.parent.mkdir(parents=True, exist_ok=True)
+                link.symlink_to(path)
+        for path in list(root.rglob("sub-01_*")):
+            for number in range(2, 1001):
+                link = Path(str(path).replace("sub-01", f"sub-{number:02d}"))
+                link.parent.mkdir(parents=True, exist_ok=True)
+                link.symlink_to(path.resolve())
+
+    def look(root):
+        return lambda: command(
+            root, root.with_name("unused"), "participant", "--dry-run", "--participant-label", "01"
+        )
+
+    return Race(look(made_once("crowd", crowd)), look(study("tiny")), str.__eq__)
+
+
+@case("`--help`", "none", "`import nilearn.decoding`")
+def help_text():
+    peer = [sys.executable, "-c", "import nilearn.decoding"]
+    return Race(
+        lambda: command("--help"), lambda: subprocess.call(peer), lambda text, _: "BIDS_DIR" in text
+    )

@@ -1,0 +1,108 @@
+"""Cross-validation and permutations through the Python API, against scikit-learn."""
+
+import numpy as np
+from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
+from sklearn.feature_selection import SelectKBest
+from sklearn.linear_model import LogisticRegression, RidgeClassifier
+from sklearn.model_selection import LeaveOneGroupOut, cross_val_predict, permutation_test_score
+from sklearn.naive_bayes import GaussianNB
+from sklearn.neighbors import KNeighborsClassifier
+from sklearn.pipeline import make_pipeline
+from sklearn.svm import SVC, LinearSVC
+
+import bidsdecode
+from tests.benchmarks.harness import CORES, Race, case
+from tests.benchmarks.inputs import arrays, patterns
+
+PEERS = {
+    "lda": LinearDiscriminantAnalysis(solver="lsqr", shrinkage="auto"),
+    "gnb": GaussianNB(),
+    "svm": LinearSVC(),
+    "svm:loss=hinge": SVC(kernel="linear"),
+    "logistic": LogisticRegression(),
+    "ridge": RidgeClassifier(),
+    "knn": KNeighborsClassifier(),
+}
+SHAPES = {
+    "region": (576, 400, 3),
+    "60 classes": (360, 20_000, 60, 6, 1.0),
+    "5,000 trials": (5000, 20_000, 4, 10, 0.1),
+}
+
+
+def data(name):
+    return arrays(*SHAPES[name]) if name in SHAPES else patterns(name)[:3]
+
+
+def pipeline(decoder, selector):
+    """``fisher`` with k=auto keeps about 100 features of these inputs."""
+    return make_pipeline(*[SelectKBest(k=100)] * (selector != "none"), PEERS[decoder])
+
+
+@case("`svm:loss=hinge`, all voxels", "full", "`SVC`", 100, ["svm:loss=hinge", "none", "full", 1.0])
+@case("`svm`, all voxels", "full", "`LinearSVC`", 2, ["svm", "none", "full"])
+@case("`logistic`, all voxels", "full", "`LogisticRegression`", 2, ["logistic", "none", "full"])
+@case("`ridge`, all voxels", "full", "`RidgeClassifier`", 2, ["ridge", "none", "full"])
+@case("`knn`, all voxels", "full", "`KNeighborsClassifier`", 2, ["knn", "none", "full"])
+@case("`gnb`, all voxels", "full", "`GaussianNB`", 2, ["gnb", "none", "full", 0.8])
+@case("`lda`", "region", "shrinkage LDA", 2, ["lda", "none", "region", 0.8])
+@case(
+    "`fisher` and `lda`",
+    "60 classes",
+    "`SelectKBest`, shrinkage LDA",
+    2,
+    ["lda", "fisher", "60 classes", 0.8],
+)
+@case(
+    "`fisher` and `lda`",
+    "5,000 trials",
+    "`SelectKBest`, shrinkage LDA",
+    2,
+    ["lda", "fisher", "5,000 trials", 0.8],
+)
+def cross_validation(decoder, selector, name, agreement=0.93):
+    X, y, runs = data(name)
+    settings = {"decoder": decoder, "selector": selector, "normalize": "none", "permutations": 0}
+    return Race(
+        lambda: (
+            bidsdecode.decode(X, y, runs, **settings).table("predictions")["predicted"].astype(int)
+        ),
+        lambda: cross_val_predict(
+            pipeline(decoder, selector), X, y, groups=runs, cv=LeaveOneGroupOut(), n_jobs=CORES
+        ),
+        lambda ours, peer: np.mean(ours == peer) >= agreement,
+    )
+
+
+PEER = "`permutation_test_score`"
+
+
+@case("1,000 permutations, default pipeline", "full", PEER, 50, ["lda", "fisher", "full", 10])
+@case("1,000 permutations, default pipeline", "region", PEER, 50, ["lda", "none", "region", 10])
+@case("1,000 permutations, `gnb`", "full", PEER, 50, ["gnb", "fisher", "full", 10])
+@case("1,000 permutations, `gnb`, all voxels", "full", PEER, 50, ["gnb", "none", "full", 10])
+@case("1,000 permutations, `gnb`", "region", PEER, 50, ["gnb", "none", "region", 100])
+@case("1,000 permutations, `svm`", "full", PEER, 10, ["svm", "fisher", "full", 10])
+@case("1,000 permutations, `svm`, all voxels", "full", PEER, 10, ["svm", "none", "full", 2])
+@case("1,000 permutations, `svm`", "region", PEER, 10, ["svm", "none", "region", 4])
+def permutations(decoder, selector, name, sample):
+    X, y, runs = data(name)
+
+    def ours():
+        score = bidsdecode.decode(
+            X, y, runs, decoder=decoder, selector=selector, normalize="none"
+        ).score()
+        return score.value, score.null.mean()
+
+    def peer():
+        model, how = (
+            pipeline(decoder, selector),
+            {"groups": runs, "cv": LeaveOneGroupOut(), "n_jobs": CORES},
+        )
+        score, null, _ = permutation_test_score(model, X, y, n_permutations=sample, **how)
+        return score, null.mean()
+
+    # The peer fits the true labels on one core before it starts its workers.
+    return Race(
+        ours, peer, lambda a, b: np.allclose(a, b, atol=0.05), (sample + CORES) / (1000 + CORES)
+    )

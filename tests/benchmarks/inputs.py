@@ -1,0 +1,72 @@
+"""The simulated inputs of the benchmarks, made once."""
+
+import shutil
+
+import numpy as np
+
+import bidsdecode
+from bidsdecode.outputs.reader import find_saved
+from bidsdecode.simulate import Categories, Scanner, simulate
+from tests.benchmarks.harness import CORES, INPUTS
+
+FULL_SCANNER = Scanner(shape=(64, 64, 35), voxels=40_335)
+#: name: experiment, scanner, participants, runs
+STUDIES = {
+    "full": (
+        Categories(repeats=24, interval=6.46, effect=0.12, informative=0.01),
+        FULL_SCANNER,
+        1,
+        8,
+    ),
+    "tiny": (Categories(), Scanner(), 1, 4),
+    "2mm": (
+        Categories(repeats=10, effect=0.15, informative=0.01),
+        Scanner(shape=(80, 96, 80), voxels=230_000, voxel_mm=2),
+        1,
+        6,
+    ),
+}
+
+
+def made_once(name, make):
+    """A folder that ``make(folder)`` fills the first time."""
+    if not (INPUTS / name).exists():
+        partial = INPUTS / f"{name}.partial"
+        shutil.rmtree(partial, ignore_errors=True)
+        partial.mkdir(parents=True)
+        make(partial)
+        partial.rename(INPUTS / name)
+    return INPUTS / name
+
+
+def study(name):
+    return made_once(
+        name, lambda root: simulate(root, *STUDIES[name], raw_images=False, nprocs=CORES)
+    )
+
+
+def patterns(name):
+    """Run-centred LSS patterns, labels, runs and geometry of a study's first participant."""
+
+    def make(root):
+        bidsdecode.run(study(name), root, permutations=0, participant_label="01")
+        saved = find_saved(root)[0]
+        parts = [saved.values(entry, saved.geometry()) for entry in saved.entries("patterns")]
+        trials = bidsdecode.Trials.concatenate([saved.trials(e) for e in saved.entries("patterns")])
+        np.save(root / "X.npy", np.concatenate([part - part.mean(axis=0) for part in parts]))
+        np.save(root / "y.npy", np.unique(trials["trial_type"], return_inverse=True)[1])
+        np.save(root / "runs.npy", trials.runs())
+
+    root = made_once(f"{name}-patterns", make)
+    return *(np.load(root / f"{part}.npy") for part in ("X", "y", "runs")), find_saved(root)[
+        0
+    ].geometry()
+
+
+def arrays(trials, features, classes, runs=8, effect=0.15, seed=0):
+    """Patterns with a code in their first 100 features."""
+    rng = np.random.default_rng(seed)
+    y, run = np.arange(trials) % classes, np.arange(trials) * runs // trials
+    X = rng.standard_normal((trials, features), np.float32)
+    X[:, :100] += effect * rng.normal(size=(classes, 100))[y]
+    return X, y, run
