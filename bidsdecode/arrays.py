@@ -1,11 +1,13 @@
-"""Names for the array types used in annotations."""
+"""Names for the array types used in annotations.
+
+The names tell the reader what an array holds. NumPy's own inference of dtypes is too loose to check.
+"""
 
 from typing import Any
 
-import numpy as np
 from numpy.typing import NDArray
 
-Floats = NDArray[np.floating[Any]]
-Ints = NDArray[np.integer[Any]]
-Flags = NDArray[np.bool_]
-Texts = NDArray[np.str_]
+Floats = NDArray[Any]
+Ints = NDArray[Any]
+Flags = NDArray[Any]
+Texts = NDArray[Any]

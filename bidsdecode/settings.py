@@ -195,7 +195,7 @@ def validate(given: Mapping[str, Any], source: str = "") -> dict[str, Any]:
 def _convert(name: str, value: Any, source: str) -> Any:
     from pydantic import ConfigDict, TypeAdapter, ValidationError
 
-    declared = FIELDS[name]
+    declared: Any = FIELDS[name]
     if is_repeated(name):
         values = value if isinstance(value, list | tuple) else [value]
         value = [str(one) if isinstance(one, Path) else one for one in values]

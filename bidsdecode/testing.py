@@ -138,7 +138,9 @@ def _check_model(settings: dict[str, Any]) -> None:
         )
         plain = _evaluate(study, X, bare)
         centred = [one.scores - one.scores.mean(axis=1, keepdims=True) for one in (fast, plain)]
-        assert np.allclose(*centred, atol=2e-3 * np.abs(centred[1]).max()) and np.allclose(
+        assert np.allclose(
+            centred[0], centred[1], atol=2e-3 * np.abs(centred[1]).max()
+        ) and np.allclose(
             fast.tally.metric("accuracy"), plain.tally.metric("accuracy"), atol=1.5 / len(X)
         ), "Its fast path differs from its plain one."
 

@@ -48,7 +48,7 @@ class Trials:
         onset = numbers(columns["onset"]) if "onset" in columns else np.full(size, np.nan)
         who = (np.full(size, text) for text in (participant, session, run))
         blank = np.full(size, "")
-        return cls(columns, *who, np.arange(size), onset, blank, blank, blank)  # type: ignore[arg-type,call-arg]
+        return cls(columns, *who, np.arange(size), onset, blank, blank, blank)  # type: ignore[call-arg]
 
     @classmethod
     def concatenate(cls, parts: Sequence[Self]) -> Self:

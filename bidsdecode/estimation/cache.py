@@ -34,7 +34,7 @@ def _file_digest(path: Path, *_version: int) -> str:
     digests = []
     for part in pair if path in pair else [path]:
         with readable(part), part.open("rb") as stream:
-            digests.append(hashlib.file_digest(stream, xxhash.xxh3_128).hexdigest())  # type: ignore[arg-type]
+            digests.append(hashlib.file_digest(stream, xxhash.xxh3_128).hexdigest())
     return "".join(digests)
 
 

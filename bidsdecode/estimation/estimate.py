@@ -124,7 +124,8 @@ def estimate(
     if not usable.any():
         raise DataError("No pattern that varies could be estimated. Check the events and images.")
     widths = {None if part is None else part.shape[1] for part in motion}
-    moved = np.concatenate(motion)[kept] if len(widths) == 1 and None not in widths else None  # type: ignore[arg-type]
+    parts = [part for part in motion if part is not None]
+    moved = np.concatenate(parts)[kept] if parts and len(widths) == 1 else None
     values = values if usable.all() else values.compress(usable, axis=1)
     return Estimates(values, sites[usable], kept, moved, shifts, int((~usable).sum()))
 
@@ -160,7 +161,7 @@ def _estimate_run(
 
     design = make_design(request, settings, shifts[run.source.task].seconds)
     operator = _operator(estimator, design, request)
-    kept = ~np.isnan(operator).any(axis=1)
+    kept = np.asarray(~np.isnan(operator).any(axis=1))
     values = series.apply(np.nan_to_num(operator)) if request.count else data[:0]
     if hasattr(estimator, "scale"):
         scale = estimator.scale(design, series)

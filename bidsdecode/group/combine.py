@@ -5,6 +5,7 @@ import logging
 from collections import defaultdict
 from collections.abc import Sequence
 from functools import partial
+from typing import Any
 
 from bidsdecode.geometry import Geometry
 from bidsdecode.outputs.reader import Entry, Saved
@@ -60,7 +61,7 @@ def _mean_map(groups: list[Holders], geometry: Geometry, number: int) -> Map | N
     volumes = entry.get("Volumes", [])
     if any(own.get("Volumes", []) != volumes for _, own in holders):
         return None
-    total = sum(one.values(own, geometry).astype(float) for one, own in holders)
-    mean = total / len(holders)  # type: ignore[operator]
+    total: Any = sum(one.values(own, geometry).astype(float) for one, own in holders)
+    mean = total / len(holders)
     text = f"{entry['Description']} Mean of {len(holders)} participants."
     return Map(entry["Stat"], mean if volumes else mean[0], text, entry["Entities"], volumes)

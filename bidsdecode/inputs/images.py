@@ -18,6 +18,10 @@ from bidsdecode.errors import DataError
 from bidsdecode.geometry import Volume
 from bidsdecode.inputs.files import require
 
+_DAMAGE: tuple[Any, ...] = (
+    *(OSError, EOFError, ValueError, zlib.error, isal_zlib.error),
+    *(nib.filebasedimages.ImageFileError, nib.spatialimages.HeaderDataError),
+)
 _SECONDS = {"msec": 1e-3, "usec": 1e-6}
 
 
@@ -54,15 +58,7 @@ def readable(path: Path) -> Iterator[None]:
         yield
     except DataError:
         raise
-    except (
-        OSError,
-        EOFError,
-        ValueError,
-        isal_zlib.error,
-        nib.filebasedimages.ImageFileError,
-        nib.spatialimages.HeaderDataError,
-        zlib.error,
-    ) as error:
+    except _DAMAGE as error:
         raise DataError(
             f"{path} is damaged, truncated or not an image ({error}). Copy or fetch it again."
         ) from None

@@ -46,7 +46,7 @@ def open_run(source: Source, name: str, settings: Settings) -> Run:
         other.require_same_grid(headers[source.images[0]])
     count = header.volumes if header else 0
     volumes = source.volumes or tuple((source.images[0], number) for number in range(count))
-    times = np.empty(0)
+    times: Floats = np.empty(0)
     if source.volumes:
         columns = source.columns
         _check_volume_numbers(source, headers)

@@ -134,7 +134,7 @@ class Writer:
     def _describe(self, path: Path, sidecar: dict[str, Any], **entry: Any) -> None:
         name = path.name.partition(".")[0]
         self._add(path.with_name(f"{name}.json"), partial(write_json, content=sidecar))
-        shared = {
+        shared: dict[str, Any] = {
             key: sidecar[key] for key in ("Description", "Entities", "Volumes") if key in sidecar
         }
         self.index.append({"Path": self._relative(path), **entry, **shared})

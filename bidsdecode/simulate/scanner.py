@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -98,7 +99,7 @@ class Scanner:
         if self.smoothness:
             gaussian_filter(noise, self.smoothness, axes=(1, 2, 3), mode="wrap", output=noise)
         noise *= self.noise / noise.std()
-        for earlier, later in zip(noise, noise[1:]):
+        for earlier, later in pairwise(noise):
             later *= np.sqrt(1 - self.autocorrelation**2)
             later += self.autocorrelation * earlier
         return noise.reshape(volumes, -1)

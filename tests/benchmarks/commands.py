@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import nibabel as nib
@@ -14,8 +15,8 @@ from bidsdecode.inputs.dataset import Dataset
 from bidsdecode.recipe import make_recipe
 from bidsdecode.workers import Workers, one_blas_thread
 from bidsdecode.workflow.plan import plan_participant
-from tests.benchmarks.harness import CORES, Race, case, scratch
-from tests.benchmarks.inputs import STUDIES, made_once, patterns, study
+from tests.benchmarks.harness import CORES, Race, Sampled, case, scratch
+from tests.benchmarks.inputs import made_once, patterns, study
 from tests.support import one, read_tsv, value
 
 
@@ -72,11 +73,19 @@ def estimation(estimator):
 
     def agree(ours, peer):
         return (
-            np.median([np.corrcoef(a, b)[0, 1] for a, b in zip(ours.T[::100], peer.T[::100])])
+            np.median(
+                [np.corrcoef(a[: len(b)], b)[0, 1] for a, b in zip(ours.T[::100], peer.T[::100])]
+            )
             > 0.99
         )
 
-    return Race(ours, lambda: nilearn_runs("full", estimator, CORES)[0], agree, CORES / 8)
+    count = {"lss": 12, "lsa": 72}[estimator]
+    return Race(
+        ours,
+        lambda: nilearn_runs("full", estimator, CORES, count)[0],
+        agree,
+        CORES / 8 * count / 72,
+    )
 
 
 @case(
@@ -112,12 +121,14 @@ def default_command(name):
         from nilearn.decoding import Decoder
         from sklearn.model_selection import LeaveOneGroupOut
 
-        values = np.concatenate(nilearn_runs(name, "lss", STUDIES[name][3]))
+        start = time.perf_counter()
+        nilearn_runs(name, "lss", CORES, 12)
+        skipped = (time.perf_counter() - start) * (len(y) / (CORES * 12) - 1)
         mask = geometry.image(np.ones(len(geometry), bool))
         decoder = Decoder(mask=mask, cv=LeaveOneGroupOut(), n_jobs=CORES, scoring="accuracy")
-        decoder.fit(geometry.image(values), y, groups=runs)
+        decoder.fit(geometry.image(X), y, groups=runs)
+        return Sampled(None, skipped)
 
-    del X
     return Race(ours, peer, lambda ours, _: ours > 0.4)
 
 

@@ -15,6 +15,7 @@ from pathlib import Path
 
 import numpy as np
 import psutil
+from joblib.externals.loky import get_reusable_executor
 
 #: Simulated inputs are kept here between runs.
 INPUTS = Path(
@@ -38,6 +39,14 @@ class Race:
     agree: Callable = np.allclose
     peer_share: float = 1.0
     own_share: float = 1.0
+
+
+@dataclass
+class Sampled:
+    """The answer of a side that ran part of one stage, and the seconds that the rest would take."""
+
+    answer: object
+    skipped: float
 
 
 def case(feature, given, peer, goal=2, arguments=()):
@@ -74,7 +83,9 @@ def _side(recipe, side, pipe):
         start = time.perf_counter()
         answer = run()
         times.append(time.perf_counter() - start)
-    pipe.send((min(times), answer))
+    sampled = isinstance(answer, Sampled)
+    pipe.send((times[-1] + answer.skipped, answer) if sampled else (min(times), answer))
+    get_reusable_executor().shutdown(kill_workers=True)
 
 
 def _measure(recipe, side):
@@ -106,6 +117,8 @@ def table_row(name):
     )
     ours, theirs = ours / race.own_share, theirs / race.peer_share
     ratio = theirs / ours
+    if isinstance(reference, Sampled):
+        reference, race.peer_share = reference.answer, 0
     cells = [
         feature,
         given,

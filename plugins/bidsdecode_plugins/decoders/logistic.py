@@ -57,7 +57,7 @@ def _minimise(design: Floats, member: Floats, weights: Floats, penalty: Floats) 
     def gradient(x: Floats, errors: Floats) -> Floats:
         return (errors.reshape(-1, len(design)) @ design).reshape(x.shape) + penalty * x
 
-    rows = np.arange(len(member))
+    rows: Ints = np.arange(len(member))
     solution = np.zeros((*member.shape[:2], design.shape[1]))
     x, z = solution.copy(), np.zeros(member.shape)
     value, errors = loss(x, z, rows)

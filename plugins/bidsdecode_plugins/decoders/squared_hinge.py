@@ -19,8 +19,8 @@ class SquaredHinge:
 
     def __init__(self, A: Floats) -> None:
         self.X = np.column_stack([A, np.ones(len(A))])
-        self.costs = np.empty(0)
-        self.inverse = np.empty((0, 0))
+        self.costs: Floats = np.empty(0)
+        self.inverse: Floats = np.empty((0, 0))
 
     @cached_property
     def products(self) -> Floats:
@@ -45,7 +45,7 @@ class SquaredHinge:
             if (np.where(active, -goal_slack, goal_slack) <= 1e-10).all():
                 return goal
             step, change = goal - weights, goal_slack - slack
-            length = _line_search(weights @ step, step @ step, slack, change, costs)
+            length = _line_search(float(weights @ step), float(step @ step), slack, change, costs)
             weights, slack = weights + length * step, slack + length * change
         return weights
 
@@ -85,7 +85,7 @@ def _line_search(
     length = 1.0
     for _ in range(50):
         weighted = 2 * costs * change * (slack + length * change > 0)
-        better = -(slope + weighted @ slack) / (curvature + weighted @ change)
+        better = float(-(slope + weighted @ slack) / (curvature + weighted @ change))
         if abs(better - length) < 1e-9:
             break
         length = better

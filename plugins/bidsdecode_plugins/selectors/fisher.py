@@ -55,7 +55,7 @@ def explained_shares(
         row[train] = True
     uses, group = np.unique(training, axis=1, return_inverse=True)
     needed = np.flatnonzero(uses.any(axis=0))
-    groups = [np.flatnonzero(group.ravel() == number) for number in needed]
+    groups: list[Ints] = [np.flatnonzero(group.ravel() == number) for number in needed]
     uses, sizes = uses[:, needed].astype(X.dtype), training.sum(axis=1, keepdims=True)
     blocks = [_Block(X[:, start : start + _FEATURES_AT_ONCE], groups, uses, sizes)
               for start in range(0, X.shape[1], _FEATURES_AT_ONCE)]  # fmt: skip
