@@ -5,6 +5,7 @@ so that ``bidsdecode --help`` loads no numerical library.
 """
 
 from importlib import import_module
+from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any
 
 __version__ = "0.1.0"
@@ -17,7 +18,7 @@ from bidsdecode.hookspecs import hookimpl as hookimpl
 
 
 def __getattr__(name: str) -> Any:
-    # Submodules are lower-case too, and "from bidsdecode import limits" asks here first.
-    if name[0].isupper() or name in ("run", "decode"):
+    # "from bidsdecode import limits" asks here before it imports the submodule.
+    if not name.startswith("_") and find_spec(f"{__name__}.{name}") is None:
         return getattr(import_module("bidsdecode.public"), name)
     raise AttributeError(f"module 'bidsdecode' has no attribute {name!r}")

@@ -97,7 +97,14 @@ def decode(
     with one_blas_thread(), notes.collect() as results.notes:
         for step in recipe.steps:
             regions = locate_regions(step.settings, None, None).read(geometry)
-            study = make_study(step, Patterns(values, table, geometry), regions, workers, features)
+            study = make_study(
+                step,
+                Patterns(values, table, geometry),
+                regions,
+                workers,
+                features,
+                recipe.settings.work_dir,
+            )
             results.extend(run_step(step, study))
     return results
 

@@ -2,12 +2,24 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, Self
 
 import nibabel as nib
 import numpy as np
 
 from bidsdecode.arrays import Floats, Ints
+
+#: Keeps a feature at exactly the radius, whatever the rounding of its position.
+_MARGIN = 1 + 1e-6
+
+
+def as_sets(members: Ints, sizes: Any, n_features: int) -> Any:
+    """A CSR array from each set's ``members`` in turn."""
+    from scipy.sparse import csr_array
+
+    starts = np.concatenate([[0], np.cumsum(sizes)])
+    return csr_array((np.ones(len(members), bool), members, starts), (len(sizes), n_features))
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,14 +44,23 @@ class Geometry(ABC):
     def coordinates(self) -> Floats:
         """(features, dimensions), in mm."""
 
-    def neighbours(self, radius: float, centres: Ints) -> list[Ints]:
-        """For each centre, the features within ``radius`` mm of it, itself included."""
+    def neighbours(self, radius: float, centres: Ints) -> Any:
+        """A sparse (centres, features) CSR array: the features within ``radius`` mm of each."""
+        found = self._tree.query_ball_point(
+            self._tree.data[centres], radius * _MARGIN, return_sorted=True
+        )
+        return as_sets(np.concatenate(found), [len(one) for one in found], len(self))
+
+    def patches(self, size: int) -> list[Ints]:
+        """All the features, in compact groups of at most ``size``."""
+        order = self._tree.indices
+        return [np.sort(part) for part in np.array_split(order, -(-len(order) // size))]
+
+    @cached_property
+    def _tree(self) -> Any:
         from scipy.spatial import KDTree
 
-        points = self.coordinates
-        # The margin keeps a feature at exactly the radius, whatever the rounding of the affine.
-        found = KDTree(points).query_ball_point(points[centres], radius * (1 + 1e-6))
-        return [np.array(features, dtype=np.intp) for features in found]
+        return KDTree(self.coordinates)
 
     def image(self, values: Floats, fill: float = 0.0) -> Any:
         """A nibabel image of ``values``, (features,) or (volumes, features), or None."""
@@ -72,6 +93,23 @@ class Volume(Geometry):
     def coordinates(self) -> Floats:
         voxels = np.column_stack(np.unravel_index(self.sites, self.shape, order="F"))
         return nib.affines.apply_affine(self.affine, voxels)
+
+    def neighbours(self, radius: float, centres: Ints) -> Any:
+        reach = np.linalg.norm(np.linalg.inv(self.affine[:3, :3]), axis=1) * radius * _MARGIN
+        reach = np.minimum(reach.astype(int), np.array(self.shape) - 1)
+        steps = np.indices(2 * reach[::-1] + 1).reshape(3, -1).T[:, ::-1] - reach
+        steps = steps[np.linalg.norm(steps @ self.affine[:3, :3].T, axis=1) <= radius * _MARGIN]
+        # A grid with room on every side makes each step one fixed offset.
+        voxels = np.column_stack(np.unravel_index(self.sites, self.shape, order="F")) + reach
+        strides = np.cumprod([1, *(self.shape + 2 * reach)])
+        places, grid = voxels @ strides[:3], np.full(strides[3], -1, dtype=np.int32)
+        grid[places] = np.arange(len(self))
+        found = grid[places[centres, None] + steps @ strides[:3]]
+        return as_sets(found[found >= 0], (found >= 0).sum(axis=1), len(self))
+
+    def in_voxels(self) -> Self:
+        """The same features, with distances counted in voxels."""
+        return replace(self, affine=np.eye(4))
 
     def image(self, values: Floats, fill: float = 0.0) -> Any:
         dtype = np.uint8 if values.dtype == bool else np.float32

@@ -1,7 +1,7 @@
 """P-values from null distributions, and intervals."""
 
 import numpy as np
-from scipy.special import stdtrit
+from scipy.special import bdtrc, stdtrit
 
 from bidsdecode.arrays import Floats
 
@@ -21,3 +21,8 @@ def interval(values: Floats) -> dict[str, float]:
     spread = float(values.std(ddof=1)) if len(values) > 1 else np.nan
     margin = stdtrit(len(values) - 1, 0.975) * spread / np.sqrt(len(values))
     return {"ci_low": values.mean() - margin, "ci_high": values.mean() + margin, "sd": spread}
+
+
+def binomial_p(right: float, trials: int, chance: float) -> float:
+    """One-sided. It takes trials to be independent, which cross-validated ones are not quite."""
+    return float(bdtrc(round(right) - 1, trials, chance))

@@ -9,7 +9,7 @@ import pandas as pd
 
 from bidsdecode.arrays import Floats
 from bidsdecode.errors import BidsdecodeError, listing
-from bidsdecode.inference import interval, p_value
+from bidsdecode.inference import binomial_p, interval, p_value
 from bidsdecode.notes import Note
 
 SCORE_COLUMNS = (
@@ -72,7 +72,7 @@ class Table:
 class Map:
     """Values on the study's geometry: (features,), or (volumes, features) with ``volumes`` named.
 
-    fill: the value outside the features.
+    fill: the value outside the features. averaged: the group level takes the participants' mean.
     """
 
     stat: str
@@ -81,6 +81,7 @@ class Map:
     entities: dict[str, str] = field(default_factory=dict)
     volumes: list[str] = field(default_factory=list)
     fill: float = 0.0
+    averaged: bool = True
 
 
 @dataclass
@@ -97,6 +98,22 @@ class Results:
         self.tables += other.tables
         self.maps += other.maps
         self.notes += [note for note in other.notes if note not in self.notes]
+
+    def stamped(self, step: str, analysis: str) -> "Results":
+        """Mark everything as coming from one step."""
+        for score in self.scores:
+            score.step, score.analysis = step, analysis
+        return self.tagged(step=step)
+
+    def tagged(self, **entities: str) -> "Results":
+        """Give every table and map these entities."""
+        for product in self.products:
+            product.entities = entities | product.entities
+        return self
+
+    @property
+    def products(self) -> list[Table | Map]:
+        return [*self.tables, *self.maps]
 
     def frame(self) -> pd.DataFrame:
         """The scores, a row for each."""
@@ -152,11 +169,15 @@ def mean_score(scores: list[Score], **extra: Any) -> Score:
     null = np.mean(nulls, axis=0) if len(nulls) == len(scores) else []
     extra = {"participant_id": "mean", **extra, "n_participants": len(scores), **interval(values)}
     extra |= {key: first.extra[key] for key in ("n_classes",) if key in first.extra}
+    chance = float(np.mean([score.chance for score in scores]))
+    trials = [score.n_trials or 0 for score in scores]
+    if not np.isnan(first.extra.get("p_binomial", np.nan)):
+        extra["p_binomial"] = binomial_p(values @ trials, sum(trials), chance)
     return Score.tested(
         first.metric,
         np.append(values.mean(), null),
-        chance=float(np.mean([score.chance for score in scores])),
-        n_trials=sum(score.n_trials or 0 for score in scores) or None,
+        chance=chance,
+        n_trials=sum(trials) or None,
         extra=extra,
         **{key: getattr(first, key) for key in ("step", "analysis", "target", "model", "roi")},
     )

@@ -137,6 +137,9 @@ class Settings:
     source: str | None = setting(
         None, ANALYSIS, "LABEL", "group level: the name of the participants' results to read, "
         "when it is not `--name`", result=False)
+    map_correction: Literal["max", "tfce"] = setting(
+        "max", ANALYSIS, None, "group level: correct searchlight maps by the maximum statistic, or "
+        "by that after threshold-free cluster enhancement", result=False)
     compare: tuple[str, ...] = setting(
         (), ANALYSIS, "KEY=VALUE", "group level: two results to compare, such as "
         "`roi=V1 roi=IT` or `name=lda name=svm`", result=False)
@@ -168,6 +171,10 @@ class Settings:
         False, RUNNING, None, "print the runs, classes and folds; read no image data and write "
         "nothing", result=False)
 # fmt: on
+
+
+def work_folder(settings: Settings, output_dir: Path) -> Path:
+    return settings.work_dir or output_dir / ".work"
 
 
 FIELDS: dict[str, Field[Any]] = {declared.name: declared for declared in fields(Settings)}

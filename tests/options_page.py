@@ -22,8 +22,16 @@ def render():
                 value = "{" + ",".join(choices) + "}" if choices else about["metavar"] or ""
                 usage = f"{flag(name)} {value}{' ...' * is_repeated(name)}".strip()
                 default = default_text(name) and f"`{default_text(name)}`"
-                lines.append(f"| `{usage}` | {about['help']} | {default} | {'yes' * about['step']} |")
-    lines += ["", "## Built-in plugins", "", "| Kind | Name | What it is | Options |", "|---|---|---|---|"]
+                lines.append(
+                    f"| `{usage}` | {about['help']} | {default} | {'yes' * about['step']} |"
+                )
+    lines += [
+        "",
+        "## Built-in plugins",
+        "",
+        "| Kind | Name | What it is | Options |",
+        "|---|---|---|---|",
+    ]
     for kind, plugins in Registry().plugins.items():
         for plugin in plugins.values():
             if str(plugin.factory).startswith("bidsdecode_plugins"):
@@ -31,7 +39,9 @@ def render():
                     f"`{key}`" if one.default in (one.empty, "") else f"`{key}={one.default}`"
                     for key, one in options_of(plugin).items()
                 )
-                lines.append(f"| {kind} | `{plugin.name}` | {plugin.summary} | {', '.join(options)} |")
+                lines.append(
+                    f"| {kind} | `{plugin.name}` | {plugin.summary} | {', '.join(options)} |"
+                )
     return PAGE.read_text().partition(MARK)[0] + MARK + "\n".join(lines) + "\n"
 
 

@@ -20,7 +20,7 @@ class Crowding:
     def run(self, study):
         problem, geometry = study.problem("trial_type"), study.patterns.geometry
         evaluation = study.cross_validate(problem, study.values(problem), study.permutations(problem))
-        sizes = [len(near) for near in geometry.neighbours(3.0, np.arange(len(geometry)))]
+        sizes = geometry.neighbours(3.0, np.arange(len(geometry))).sum(axis=1)
         folds = Score("folds", len(problem.folds))
         return Results([*evaluation.summary(), folds], maps=[Map("crowding", np.array(sizes))])
 

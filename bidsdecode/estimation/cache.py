@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import asdict
 from functools import cache
 from pathlib import Path
@@ -13,6 +13,7 @@ import numpy as np
 import xxhash
 
 from bidsdecode import __version__
+from bidsdecode.checkpoints import digest
 from bidsdecode.errors import DataError
 from bidsdecode.estimation.estimate import Estimates, Request
 from bidsdecode.estimation.shift import Shift
@@ -36,18 +37,6 @@ def _file_digest(path: Path, *_version: int) -> str:
         with readable(part), part.open("rb") as stream:
             digests.append(hashlib.file_digest(stream, xxhash.xxh3_128).hexdigest())
     return "".join(digests)
-
-
-def digest(parts: Iterable[Any]) -> str:
-    """One key for arrays and plain values."""
-    state = xxhash.xxh3_128()
-    for part in parts:
-        if isinstance(part, np.ndarray):
-            state.update(f"{part.dtype}{part.shape}".encode())
-            state.update(np.ascontiguousarray(part).reshape(-1).view(np.uint8).data)
-        else:
-            state.update(repr(part).encode())
-    return state.hexdigest()
 
 
 def pattern_key(requests: Sequence[Request], estimator: Choice, settings: Settings) -> str:

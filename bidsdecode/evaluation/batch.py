@@ -6,11 +6,13 @@ checks that.
 - A selector may have ``select_batch(batch)``. It returns the features kept, indexed by labeling
   and then by fold, as sorted column numbers, or None for all.
 - A decoder may have ``batch(X)``, which sees no labels and returns a ``Scorer``.
+- A decoder may have ``batch_sets(batch)``, for searchlights. It returns the scores as (classes of
+  one labeling after another, test trials of one fold after another, sets), or None to decline.
 """
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Protocol
+from typing import Any, Protocol
 
 from bidsdecode.arrays import Floats, Ints
 from bidsdecode.evaluation.folds import Fold
@@ -34,6 +36,21 @@ class Batch:
     folds: Sequence[Fold]
     trials: Sequence[Trials]
     geometry: Geometry
+
+
+@dataclass(frozen=True, eq=False)
+class SetBatch:
+    """Many small sets of features to decode. Each fold may use its training rows' labels only.
+
+    X: (trials, features). labels: (labelings, trials). n_classes: (labelings,).
+    sets: a sparse (sets, features) CSR array; consecutive sets mostly overlap.
+    """
+
+    X: Floats
+    labels: Ints
+    n_classes: Ints
+    folds: Sequence[Fold]
+    sets: Any
 
 
 class Scorer(Protocol):

@@ -48,6 +48,8 @@ class Evaluation:
     fits: list[FoldFit]
     tally: Tally
     by_participant: dict[str, Tally]
+    #: (labelings, predictions), the class predicted under each labeling.
+    guesses: Ints
 
     @cached_property
     def rows(self) -> Ints:
@@ -61,7 +63,7 @@ class Evaluation:
 
     @property
     def predicted(self) -> Ints:
-        return self.scores.argmax(axis=1)
+        return self.guesses[0]
 
     @property
     def truth(self) -> Ints:
@@ -114,7 +116,7 @@ def cross_validate(
     if X.size * n_labelings < _VALUES_WORTH_A_POOL and job.has_fast_decoder:
         workers = Workers(1)
     if model.selectors and hasattr(model.selectors[0], "select_batch"):
-        parts = _chunks(n_labelings, _SELECTIONS_PER_TASK)
+        parts = chunks(n_labelings, _SELECTIONS_PER_TASK)
         done = workers.map(job.select, parts, label and f"{label}, selecting")
         job.supports = [supports for part in done for supports in part]
         job.model = Model(model.selectors[1:], model.decoder)
@@ -125,21 +127,22 @@ def cross_validate(
     largest = max(len(fold.test) for fold in problem.folds) * len(problem.classes)
     size = _FAST_FITS_PER_TASK if job.has_fast_decoder else _PLAIN_FITS_PER_TASK
     size = size if not job.model.selectors else _PLAIN_FITS_PER_TASK
-    parts = _chunks(n_labelings, max(1, min(size, _SCORES_PER_TASK // largest)))
+    parts = chunks(n_labelings, max(1, min(size, _SCORES_PER_TASK // largest)))
     tasks = [(fold, part) for fold in range(len(problem.folds)) for part in parts]
-    fits, tallies = [], []
-    for fit, tally in workers.map(job.test, tasks, label):
-        fits += [fit] if fit else []
-        tallies.append(tally)
+    fitted, tallies, guessed = zip(*workers.map(job.test, tasks, label))
+    fits, guesses = [fit for fit in fitted if fit], []
     by_participant: dict[str, Tally] = {}
     for number, fold in enumerate(problem.folds):
-        tally = Tally.concatenate(tallies[number * len(parts) : (number + 1) * len(parts)])
+        own = slice(number * len(parts), (number + 1) * len(parts))
+        tally = Tally.concatenate(list(tallies[own]))
+        guesses.append(np.concatenate(guessed[own]))
         who = "+".join(np.unique(problem.trials.participant[fold.test]))
         by_participant[who] = by_participant[who] + tally if who in by_participant else tally
-    return Evaluation(problem, fits, reduce(add, by_participant.values()), by_participant)
+    total = reduce(add, by_participant.values())
+    return Evaluation(problem, fits, total, by_participant, np.concatenate(guesses, axis=1))
 
 
-def _chunks(count: int, size: int) -> list[range]:
+def chunks(count: int, size: int) -> list[range]:
     return [range(start, min(start + size, count)) for start in range(0, count, size)]
 
 
@@ -173,7 +176,7 @@ class _Job:
         batch = Batch(self.X, self.labels[part], n_classes, folds, tables, self.geometry)
         return self.model.selectors[0].select_batch(batch)
 
-    def test(self, task: tuple[int, range]) -> tuple[FoldFit | None, Tally]:
+    def test(self, task: tuple[int, range]) -> tuple[FoldFit | None, Tally, Ints]:
         number, part = task
         fold, n_classes = self.problem.folds[number], len(self.problem.classes)
         labels = self.labels[part]
@@ -199,7 +202,7 @@ class _Job:
         labelled = self.problem.y[fold.test] >= 0
         np.clip(scores, UNSEEN, -UNSEEN, out=scores)
         tally = Tally.of(scores[:, labelled], labels[:, fold.test[labelled]])
-        return first if part.start == 0 else None, tally
+        return first if part.start == 0 else None, tally, scores.argmax(axis=2).astype(np.int16)
 
     def _columns(self, support: Ints) -> Floats:
         if self.by_feature is None:

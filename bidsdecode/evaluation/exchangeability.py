@@ -57,7 +57,8 @@ def find_scheme(problem: Problem) -> Scheme:
     blocked = unit.max() + 1 < len(y)
     if timed:
         first = _firsts(unit)
-        family = codes(trials.participant, *(trials[c] for c in problem.conditions))[first]
+        # Participants may share an order too, so only conditions are shuffled apart.
+        family = codes(np.zeros(len(y)), *(trials[c] for c in problem.conditions))[first]
         slot = _slots(trials.position[first], trials.onset[first], strata[first], blocked)
         if _order_repeats(y[first], strata[first], slot, family):
             text = "one permutation of positions shared by all runs"

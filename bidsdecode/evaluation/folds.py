@@ -15,12 +15,14 @@ class Fold:
     """Rows to train on and rows to test on.
 
     held_out: items that no training trial shows.
+    average: a number for each test row; rows that share one are tested as their mean.
     """
 
     name: str
     train: Ints
     test: Ints
     held_out: tuple[str, ...] = ()
+    average: Ints | None = None
 
 
 class Splitter(ABC):

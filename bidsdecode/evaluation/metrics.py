@@ -54,6 +54,19 @@ class Tally:
         wins = (member * order).sum(axis=-2) - trials * (trials + 1) / 2
         return cls(trials, correct.astype(float), ranks, wins, trials * (truth.shape[-1] - trials))
 
+    @classmethod
+    def of_one_truth(cls, scores: Floats, truth: Ints, metric: str) -> Self:
+        """For many sets at once, and only what ``metric`` needs. scores: (classes, trials, sets)."""
+        if metric not in ("accuracy", "balanced_accuracy"):
+            return cls.of(scores.T, np.broadcast_to(truth, scores.shape[:0:-1]))
+        trials, correct = np.zeros((2, scores.shape[2], len(scores)))
+        for k in np.unique(truth):
+            own = scores[:, truth == k]
+            # A tie goes to the first class, as in argmax.
+            right = (own[k] > own[:k]).all(axis=0) & (own[k] >= own[k + 1 :]).all(axis=0)
+            trials[:, k], correct[:, k] = own.shape[1], right.sum(axis=0)
+        return cls(trials, correct, *np.zeros((3, 1)))
+
     def __add__(self, other: Self) -> Self:
         return type(self)(*(a + b for a, b in zip(vars(self).values(), vars(other).values())))
 

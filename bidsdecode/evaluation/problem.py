@@ -2,12 +2,13 @@
 
 import logging
 from collections import defaultdict
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from bidsdecode import limits
-from bidsdecode.arrays import Ints
+from bidsdecode.arrays import Ints, Texts
 from bidsdecode.errors import DataError, listing
 from bidsdecode.evaluation.folds import Fold, Splitter
 from bidsdecode.evaluation.normalize import obstacle_to_centring
@@ -44,14 +45,39 @@ class Problem:
     strata: Ints
     conditions: tuple[str, ...]
     normalize: str
+    #: Makes the folds anew for permuted trials, where folds depend on labels or items.
+    refolds: Callable[[Trials], Iterable[Fold]] | None = None
+
+    def relabelled(self, target: str, labels: Texts, classes: list[str] | None = None) -> "Problem":
+        """The same patterns and test trials with other labels. Those that are "" do not train."""
+        classes = classes or levels(labels)
+        y, item = class_numbers(labels, classes), self.trials.item
+        item = labels if np.array_equal(item, self.trials.label) else item
+        folds = [replace(fold, train=fold.train[y[fold.train] >= 0]) for fold in self.folds]
+        trials = replace(self.trials, label=labels, item=item)
+        return replace(self, target=target, trials=trials, classes=classes, y=y, folds=folds)
 
 
-def pose(trials: Trials, target: str, splitter: Splitter, settings: Settings) -> Problem:
+def class_numbers(labels: Texts, classes: list[str]) -> Ints:
+    """Each label's place among the classes; -1 for any other."""
+    number = {name: k for k, name in enumerate(classes)}
+    return np.array([number.get(name, -1) for name in labels.tolist()], dtype=np.intp)
+
+
+def pose(
+    trials: Trials,
+    target: str,
+    splitter: Splitter,
+    settings: Settings,
+    labels: Texts | None = None,
+    complete: bool = True,
+) -> Problem:
     """Set up the decoding of ``target``, or say why the design cannot support it."""
+    labels = trials[target] if labels is None else labels
     trials = replace(
         trials,
-        label=trials[target],
-        item=trials[settings.item or target],
+        label=labels,
+        item=trials[settings.item] if settings.item else labels,
         presentation=trials[settings.presentation]
         if settings.presentation
         else trials.presentation,
@@ -61,12 +87,11 @@ def pose(trials: Trials, target: str, splitter: Splitter, settings: Settings) ->
         log.info("%s: %d trials are n/a, and are modelled but not decoded.", target, unlabelled)
     trials = trials.take(rows)
     classes = _classes(trials, target)
-    number = {name: k for k, name in enumerate(classes)} | {"": -1}
-    y = np.array([number[name] for name in trials.label], dtype=np.intp)
+    y = class_numbers(trials.label, classes)
     folds = list(splitter.split(trials))
-    _check_folds(folds, trials, y, classes, target)
+    _check_folds(folds, trials, y, classes if complete else [], target)
     counts = np.bincount(y[y >= 0])
-    if counts.max() > 1.5 * counts.min():
+    if complete and counts.max() > 1.5 * counts.min():
         log.warning(
             "%s: classes are unequal (%d to %d trials). Read balanced accuracy, not accuracy.",
             *(target, counts.min(), counts.max()),

@@ -1,18 +1,24 @@
 """What an analysis is given: the data of one step, and the core's services."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
 from typing import Any, TypeVar
 
 import numpy as np
 
-from bidsdecode.arrays import Floats
+from bidsdecode import __version__
+from bidsdecode.arrays import Floats, Ints, Texts
+from bidsdecode.checkpoints import Checkpoints
+from bidsdecode.errors import listing
 from bidsdecode.evaluation.engine import Evaluation, cross_validate
 from bidsdecode.evaluation.folds import Splitter
 from bidsdecode.evaluation.model import Model
 from bidsdecode.evaluation.normalize import normalize
 from bidsdecode.evaluation.permutations import Permutations, permute
 from bidsdecode.evaluation.problem import Problem, pose
+from bidsdecode.evaluation.searchlight import Searchlight, share_work
+from bidsdecode.geometry import Geometry
 from bidsdecode.inputs.features import Features
 from bidsdecode.inputs.filters import select_trials
 from bidsdecode.patterns import Patterns, Region
@@ -34,17 +40,21 @@ class Study:
 
     patterns: Patterns
     trials: Trials
-    included: np.ndarray
+    included: Ints
     regions: list[Region]
     settings: Settings
     model: Model
     splitter: Splitter
     workers: Workers
     features: Features | None = None
+    checkpoints: Checkpoints = field(default_factory=Checkpoints)
 
-    def problem(self, target: str) -> Problem:
-        """The trials, classes and folds for decoding one column."""
-        return pose(self.trials, target, self.splitter, self.settings)
+    def problem(self, target: str, labels: Texts | None = None, complete: bool = True) -> Problem:
+        """The trials, classes and folds for decoding one column, or else ``labels``.
+
+        complete: require every class in every training fold.
+        """
+        return pose(self.trials, target, self.splitter, self.settings, labels, complete)
 
     def values(self, problem: Problem, source: Floats | None = None) -> Floats:
         """The problem's normalised patterns, (trials, features).
@@ -90,6 +100,50 @@ class Study:
         model = model or self.model
         return cross_validate(X, geometry, problem, model, permutations, self.workers, label)
 
+    def searchlight(
+        self,
+        problems: Sequence[Problem],
+        permutations: Sequence[Permutations],
+        features: Ints,
+        radius: float,
+        metric: str,
+        geometry: Geometry | None = None,
+    ) -> list[Floats]:
+        """For each problem, the metric round each of the ``features``: (labelings, features).
+
+        Neighbourhoods hold those features only. ``geometry`` may measure distances otherwise than
+        the patterns' own. Slow parts are saved as they finish, so that a rerun resumes.
+        """
+        geometry = (geometry or self.patterns.geometry).take(features)
+        maps: dict[int, Floats] = {}
+        for number, first in enumerate(problems):
+            if number in maps:
+                continue
+            alike = [i for i, one in enumerate(problems) if i == number or share_work(first, one)]
+            X = self.values(first)
+            X = X if len(features) == X.shape[1] else X.take(features, axis=1)
+            own = [permutations[i] for i in alike]
+            job = Searchlight(
+                X, geometry, [problems[i] for i in alike], own, self.model, radius, metric
+            )
+            folds = (rows for fold in first.folds for rows in (fold.train, fold.test))
+            inputs = (
+                X,
+                job.labels,
+                first.trials.item,
+                geometry.coordinates,
+                radius,
+                metric,
+                *folds,
+            )
+            tasks, values = job.tasks(), np.empty((len(job.labels), len(features)), np.float32)
+            label = f"Searchlight of {listing((problems[i].target for i in alike), 3)}"
+            done = self.workers.map(self.checkpoints.around(job, inputs), tasks, label)
+            for centres, part in zip(tasks, done):
+                values[:, centres] = part
+            maps |= dict(zip(alike, np.split(values, np.cumsum([len(one) + 1 for one in own]))))
+        return [maps[number] for number in range(len(problems))]
+
 
 def make_study(
     step: Step,
@@ -97,6 +151,7 @@ def make_study(
     regions: list[Region],
     workers: Workers,
     features: Features | None = None,
+    work_dir: Path | None = None,
 ) -> Study:
     settings = step.settings
     if settings.per == "condition":
@@ -107,18 +162,22 @@ def make_study(
     model = Model(selectors, _seeded(step.decoder.build(), settings.random_seed))
     regions = regions or [Region("brain", np.arange(len(patterns.geometry)), "brain")]
     splitter = step.splitter.build()
-    return Study(patterns, trials, included, regions, settings, model, splitter, workers, features)
+    identity = [
+        __version__,
+        settings.random_seed,
+        *((str(c), c.plugin.version) for c in step.choices),
+    ]
+    saved = Checkpoints(work_dir and work_dir / "checkpoints", repr(identity))
+    return Study(
+        patterns, trials, included, regions, settings, model, splitter, workers, features, saved
+    )
 
 
 def run_step(step: Step, study: Study) -> Results:
     """Run one step's analysis, and complete its results."""
     results: Results = step.analysis.build().run(study)
-    name = step.analysis.plugin.name
-    results.scores = [replace(score, step=step.name, analysis=name) for score in results.scores]
     correct_over_regions(results.scores)
-    for product in (*results.tables, *results.maps):
-        product.entities = {"step": step.name} | product.entities  # type: ignore[attr-defined]
-    return results
+    return results.stamped(step.name, step.analysis.plugin.name)
 
 
 def _seeded(estimator: Any, seed: int) -> Any:

@@ -39,7 +39,7 @@ def sum_tables(saved: Sequence[Saved]) -> list[Table]:
 
 
 def mean_maps(saved: Sequence[Saved], geometry: Geometry, workers: Workers) -> list[Map]:
-    groups = [holders for holders in matching(saved, "map") if holders[0][1].get("Averaged", True)]
+    groups = [holders for holders in matching(saved, "map") if holders[0][1]["Averaged"]]
     return [
         one for one in workers.map(partial(_mean_map, groups, geometry), range(len(groups))) if one
     ]

@@ -22,7 +22,7 @@ from bidsdecode.outputs.names import Destination, labels_for
 from bidsdecode.outputs.provenance import lost_settings
 from bidsdecode.outputs.reader import Saved
 from bidsdecode.recipe import label
-from bidsdecode.results import Map, Results, Table
+from bidsdecode.results import Results, Table
 from bidsdecode.workers import Workers
 
 _VALUES_WORTH_A_POOL = 5 * 10**6
@@ -74,7 +74,7 @@ class Writer:
 
     def add_results(self, results: Results, geometry: Geometry | None) -> None:
         self.results.extend(Results(results.scores, notes=results.notes))
-        products: list[Table | Map] = [*results.tables, *results.maps]
+        products = results.products
         labels = {
             key: labels_for(one.entities[key] for one in products if key in one.entities)
             for key in {key for one in products for key in one.entities}
@@ -91,7 +91,7 @@ class Writer:
                 path = self.destination.path("statmap.nii.gz", entities)
                 self._add_image(path, geometry, one.values, one.fill)
                 about |= {"Volumes": one.volumes} if one.volumes else {}
-                self._describe(path, about, Kind="map", Stat=one.stat)
+                self._describe(path, about, Kind="map", Stat=one.stat, Averaged=one.averaged)
 
     def finish(self, about: dict[str, Any]) -> None:
         """Add the scores, their null distributions, and the manifest, which comes last."""

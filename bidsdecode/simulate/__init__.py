@@ -2,6 +2,7 @@
 
 from bidsdecode.simulate.categories import Categories
 from bidsdecode.simulate.scanner import Experiment, Scanner
+from bidsdecode.simulate.sentences import Sentences
 from bidsdecode.simulate.study import simulate
 
-__all__ = ["Categories", "Experiment", "Scanner", "simulate"]
+__all__ = ["Categories", "Experiment", "Scanner", "Sentences", "simulate"]

@@ -13,6 +13,7 @@ from bidsdecode.patterns import Patterns
 from bidsdecode.progress import announce
 from bidsdecode.recipe import Recipe
 from bidsdecode.results import Results
+from bidsdecode.settings import work_folder
 from bidsdecode.trials import Trials
 from bidsdecode.workers import Workers
 from bidsdecode.workflow import memory
@@ -37,9 +38,9 @@ def run_across(saved: Sequence[Saved], geometry: Geometry, recipe: Recipe) -> Re
     for step in recipe.steps_at("group"):
         announce(f"Running step {step.name} on {len(saved)} participants.")
         regions = locate_regions(step.settings, None, saved[0].about["Space"]).read(geometry)
-        results.extend(run_step(step, make_study(step, patterns, regions, workers, features)))
+        work = work_folder(settings, saved[0].root)
+        results.extend(run_step(step, make_study(step, patterns, regions, workers, features, work)))
     for score in results.scores:
         score.extra = {"participant_id": "mean", "scope": "across"} | score.extra
-    for product in (*results.tables, *results.maps):
-        product.entities = {"scope": "across"} | product.entities  # type: ignore[attr-defined]
+    results.tagged(scope="across")
     return results

@@ -9,10 +9,11 @@ from typing import Any
 import pandas as pd
 
 from bidsdecode import notes
-from bidsdecode.errors import BidsdecodeError, DataError, listing
+from bidsdecode.errors import BidsdecodeError, DataError, UsageError, listing
 from bidsdecode.geometry import Geometry
 from bidsdecode.group.cohort import choose_name, cohorts, keep_alike, note_missing
 from bidsdecode.group.combine import mean_maps, sum_tables
+from bidsdecode.group.gathered import Gathered
 from bidsdecode.group.means import summarise
 from bidsdecode.group.paired import compare, parse_sides
 from bidsdecode.group.spaces import common_geometry
@@ -21,8 +22,10 @@ from bidsdecode.outputs.provenance import likeness, plugin_versions
 from bidsdecode.outputs.reader import Saved, find_saved
 from bidsdecode.outputs.writer import require_free, saving
 from bidsdecode.recipe import Recipe, label, make_layer, make_recipe, shared_settings
+from bidsdecode.registry import Registry
 from bidsdecode.results import Outcome, Results, Table
 from bidsdecode.settings import FIELDS, Settings
+from bidsdecode.specs import parse_spec
 from bidsdecode.workers import Workers, available_cores
 from bidsdecode.workflow.across import run_across
 
@@ -102,6 +105,7 @@ def _run_cohort(saved: Sequence[Saved], destination: Destination, command: _Comm
         scores = {f"sub-{one.participant}": one.scores() for one in saved}
         results = summarise(scores, settings.random_seed)
         results.tables += sum_tables(saved)
+        results.extend(_own_summaries(saved, geometry, settings, workers))
         results.tables += [command.comparison] if command.comparison else []
         if geometry is not None:
             results.maps += mean_maps(saved, geometry, workers)
@@ -113,6 +117,23 @@ def _run_cohort(saved: Sequence[Saved], destination: Destination, command: _Comm
         if geometry is not None:
             writer.add_mask(geometry, [])
         writer.add_results(results, geometry)
+    return results
+
+
+def _own_summaries(
+    saved: Sequence[Saved], geometry: Geometry | None, settings: Settings, workers: Workers
+) -> Results:
+    """What each analysis that has a ``summarise`` method makes of its participants' results."""
+    results, registry = Results(), Registry(settings.plugin_dir)
+    for step in (step for step in saved[0].settings["step"] if step["level"] == "participant"):
+        try:
+            analysis = registry.choose("analysis", step["analysis"][0]).build()
+        except UsageError as error:
+            log.warning("Step %s gets only the usual summaries. %s", step["name"], error)
+            continue
+        if hasattr(analysis, "summarise"):
+            own = analysis.summarise(Gathered(saved, step["name"], geometry, settings, workers))
+            results.extend(own.stamped(step["name"], parse_spec(step["analysis"][0]).name))
     return results
 
 

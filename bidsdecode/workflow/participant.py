@@ -17,6 +17,7 @@ from bidsdecode.outputs.writer import saving
 from bidsdecode.progress import announce
 from bidsdecode.recipe import Recipe
 from bidsdecode.results import Outcome, Results
+from bidsdecode.settings import work_folder
 from bidsdecode.workers import Workers
 from bidsdecode.workflow import memory
 from bidsdecode.workflow.dry_run import describe_plan
@@ -143,8 +144,7 @@ def _attempt(
     }
     for score in results.scores:
         score.extra |= who
-    for product in (*results.tables, *results.maps):
-        product.entities |= who  # type: ignore[attr-defined]
+    results.tagged(**who)
     return results if keep_all else Results(results.scores)
 
 
@@ -158,7 +158,9 @@ def _analyse(
         for step in recipe.steps_at("participant"):
             announce(f"Running step {step.name}.")
             regions = plan.regions[step.name].read(patterns.geometry)
-            results.extend(run_step(step, make_study(step, patterns, regions, workers, features)))
+            work = work_folder(recipe.settings, plan.destination.root)
+            study = make_study(step, patterns, regions, workers, features, work)
+            results.extend(run_step(step, study))
     results.notes = found
     about = {
         "Settings": recipe.record(),

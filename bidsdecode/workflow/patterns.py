@@ -13,6 +13,7 @@ from bidsdecode.outputs.dataset import uri
 from bidsdecode.outputs.writer import Writer
 from bidsdecode.patterns import Patterns
 from bidsdecode.progress import announce
+from bidsdecode.settings import work_folder
 from bidsdecode.workers import Workers
 from bidsdecode.workflow.plan import Plan
 
@@ -24,7 +25,7 @@ def make_patterns(plan: Plan, workers: Workers) -> tuple[Patterns, dict[str, Shi
     assert plan.geometry is not None and plan.trials is not None
     settings = plan.recipe.settings
     choice = plan.recipe.registry.choose("estimator", settings.estimator or "")
-    folder = (settings.work_dir or plan.destination.root / ".work") / "patterns"
+    folder = work_folder(settings, plan.destination.root) / "patterns"
     key = cache.pattern_key(plan.requests, choice, settings)
     estimates = cache.load(folder, key)
     if estimates is None:

@@ -4,6 +4,8 @@ from typing import Any
 
 from bidsdecode import Plugin, hookimpl
 
+_WHOLE_SPHERES = {"defaults": {"selector": "none"}}
+
 
 def _plugins(package: str, *rows: tuple[str, str, str], **more: dict[str, Any]) -> list[Plugin]:
     """Each row is a name, its ``module:factory`` and a summary. Modules load when first used."""
@@ -31,6 +33,7 @@ def bidsdecode_selectors() -> list[Plugin]:
         "selectors",
         ("fisher", "fisher:Fisher", "the k features with the highest Fisher score (ANOVA F)"),
         ("stability", "stability:Stability", "the k features whose item profiles repeat best"),
+        ("lddr", "lddr:LDDR", "linear discriminant dimensionality reduction"),
     )
 
 
@@ -55,6 +58,11 @@ def bidsdecode_splitters() -> list[Plugin]:
         ("run", "leave_one_out:ByRun", "leave one run out"),
         ("session", "leave_one_out:BySession", "leave one session out"),
         ("subject", "leave_one_out:BySubject", "leave one participant out, at the group level"),
+        (
+            "subject-run",
+            "subject_run:BySubjectAndRun",
+            "test one participant's run; train on neither",
+        ),
         ("item", "item:ByItem", "hold out items and runs together"),
         ("cross", "cross:Cross", "train in one condition, task or session, and test in another"),
         ("contiguous", "contiguous:Contiguous", "stretches of a single run, with gaps between"),
@@ -66,4 +74,25 @@ def bidsdecode_analyses() -> list[Plugin]:
     return _plugins(
         "analyses",
         ("decode", "decode:Decode", "cross-validated classification in each region"),
+        ("searchlight", "searchlight:Searchlight", "decoding in the neighbourhood of every voxel"),
+        (
+            "compositional",
+            "compositional:Compositional",
+            "constituents alone, jointly and combined",
+        ),
+        (
+            "regions",
+            "overlap:SearchlightOverlap",
+            "the overlap of constituents' searchlight regions",
+        ),
+        searchlight=_WHOLE_SPHERES,
+        regions=_WHOLE_SPHERES,
+    )
+
+
+@hookimpl
+def bidsdecode_presets() -> list[Plugin]:
+    return _plugins(
+        "presets",
+        ("barbu2014", "paths:barbu2014", "every analysis of Barbu et al. (2014)"),
     )

@@ -19,7 +19,10 @@ def main(participants=2000, permutations=39):
             seeds = np.array_split(np.arange(participants), 20)
             p = np.concatenate(list(Workers(available_cores()).map(job, seeds)))
             reported, broken = 100 * (p <= 0.05 + 1e-12).mean(axis=0)
-            print(f"| {design} | `{selector}` | {len(p):,} | {reported:.1f} | {broken:.1f} |", flush=True)
+            print(
+                f"| {design} | `{selector}` | {len(p):,} | {reported:.1f} | {broken:.1f} |",
+                flush=True,
+            )
 
 
 if __name__ == "__main__":

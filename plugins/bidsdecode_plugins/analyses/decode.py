@@ -6,9 +6,18 @@ from functools import partial
 
 import numpy as np
 import pandas as pd
-from scipy.stats import binom
 
-from bidsdecode import Floats, Model, Permutations, Problem, Region, Results, Study, Table
+from bidsdecode import (
+    Floats,
+    Model,
+    Permutations,
+    Problem,
+    Region,
+    Results,
+    Study,
+    Table,
+    binomial_p,
+)
 from bidsdecode_plugins.analyses.linear_maps import combine_maps, fold_maps
 from bidsdecode_plugins.analyses.tables import confusion, predictions
 
@@ -68,7 +77,7 @@ def _motion_control(study: Study, problem: Problem, permutations: Permutations) 
         return []
     p = score.p
     if np.isnan(p):
-        p = binom.sf(round(score.value * score.n_trials) - 1, score.n_trials, score.chance)
+        p = binomial_p(score.value * score.n_trials, score.n_trials, score.chance)
     if flagged := bool(p < 0.05):
         log.warning(
             "%s: head motion alone predicts the labels (balanced accuracy %.2f, chance %.2f, "

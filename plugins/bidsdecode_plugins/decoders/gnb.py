@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from bidsdecode import Floats, Ints
+from bidsdecode import Floats, Ints, SetBatch
 from bidsdecode_plugins.decoders.base import LinearDecoder, Solver, class_means
 from bidsdecode_plugins.decoders.basis import Basis, Gram, Scaled
 
@@ -30,3 +30,8 @@ class GNB(LinearDecoder):
             return means, -(squares @ precision.swapaxes(1, 2))[..., 0] / 2
 
         return solve
+
+    def batch_sets(self, batch: SetBatch) -> Floats:
+        from bidsdecode_plugins.spheres.gnb import sphere_scores
+
+        return sphere_scores(batch, LEAST_VARIANCE)

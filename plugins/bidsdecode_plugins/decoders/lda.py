@@ -9,7 +9,7 @@ from pydantic import Field
 from scipy.linalg import cho_factor, cho_solve, eigh, eigvalsh
 from scipy.special import betainccinv, expit
 
-from bidsdecode import Floats, Ints
+from bidsdecode import Floats, Ints, SetBatch
 from bidsdecode_plugins.decoders.base import LinearDecoder, Solver, class_means, portions
 from bidsdecode_plugins.decoders.basis import Basis, Gram, Scaled
 
@@ -56,6 +56,16 @@ class LDA(LinearDecoder):
 
     def _solver(self, A: Floats, n_classes: int, n_features: int) -> Solver:
         return _Solver(A, n_classes, n_features, self.shrinkage)
+
+    def batch_sets(self, batch: SetBatch) -> Floats | None:
+        from bidsdecode_plugins.spheres.lda import sphere_scores
+
+        if np.diff(batch.sets.indptr).max() >= (
+            LIKELIHOOD_FROM if self.shrinkage == "auto" else 1000
+        ):
+            return None
+        fixed = -1.0 if isinstance(self.shrinkage, str) else float(self.shrinkage)
+        return sphere_scores(batch, fixed, clear_share, LEAST_SHRINKAGE, LEAST_WITHIN)
 
 
 def clear_share(n_trials: int, n_classes: int, n_features: int) -> float:

@@ -1,92 +1,216 @@
-"""The exact optimum of ``LinearSVC``'s default problem, by Newton's method on the active trials.
+"""The optimum of ``LinearSVC``'s default problem, for many labelings of the same patterns.
 
-It minimises ½‖w‖² + Σ cᵢ max(0, 1 − sᵢ w·xᵢ)², where x ends in a 1 for the intercept. Given the
-trials inside the margin, that is ridge regression (Keerthi and DeCoste 2005).
+Each problem minimises ½‖w‖² + Σ cᵢ max(0, 1 − sᵢ w·xᵢ)², where x ends in a 1 for the intercept.
+While most trials lie inside the margin, as they do in fMRI, all problems have nearly the same
+Hessian. In coordinates that whiten it, conjugate gradients need few steps, and a step of all
+problems is two matrix products. What does not converge that way is finished exactly, by Newton's
+method on the trials inside the margin (Keerthi and DeCoste 2005).
 """
 
-from functools import cached_property
-
 import numpy as np
-from scipy.linalg import lapack
 
 from bidsdecode import Floats, Ints
+from bidsdecode_plugins.compiled import kernel
 
-_MOST_STEPS = 200
-
-
-class SquaredHinge:
-    """Fits one set of training patterns under any labels."""
-
-    def __init__(self, A: Floats) -> None:
-        self.X = np.column_stack([A, np.ones(len(A))])
-        self.costs: Floats = np.empty(0)
-        self.inverse: Floats = np.empty((0, 0))
-
-    @cached_property
-    def products(self) -> Floats:
-        return self.X @ self.X.T
-
-    def __call__(self, y: Ints, costs: Floats, n_classes: int) -> Floats:
-        """(classes, dimensions + 1), each class against the rest."""
-        if self.X.shape[1] > 0.8 * len(y) and not np.array_equal(costs, self.costs):
-            self.costs = costs
-            self.inverse = _solve(self.products + np.diag(0.5 / costs), np.eye(len(y)))
-        if n_classes == 2:
-            weights = self._fit(np.where(y == 1, 1.0, -1.0), costs)
-            return np.array([-weights, weights]) / 2
-        return np.array([self._fit(np.where(y == k, 1.0, -1.0), costs) for k in range(n_classes)])
-
-    def _fit(self, signs: Floats, costs: Floats) -> Floats:
-        weights, slack = np.zeros(self.X.shape[1]), np.ones(len(signs))
-        for _ in range(_MOST_STEPS):
-            active = slack > 0
-            goal = self._ridge(active, signs, costs)
-            goal_slack = 1 - signs * (self.X @ goal)
-            if (np.where(active, -goal_slack, goal_slack) <= 1e-10).all():
-                return goal
-            step, change = goal - weights, goal_slack - slack
-            length = _line_search(float(weights @ step), float(step @ step), slack, change, costs)
-            weights, slack = weights + length * step, slack + length * change
-        return weights
-
-    def _ridge(self, active: np.ndarray, signs: Floats, costs: Floats) -> Floats:
-        """Solve in whichever is smallest: the inactive trials, the active ones, or the features."""
-        inside, outside = np.flatnonzero(active), np.flatnonzero(~active)
-        if len(self.inverse) and len(outside) < len(inside):
-            mix = self.inverse @ signs
-            if len(outside):
-                rows = self.inverse[outside]
-                mix -= _solve(rows[:, outside], mix[outside]) @ rows
-            return mix @ self.X
-        if not len(inside):
-            return np.zeros(self.X.shape[1])
-        if len(inside) <= 1.5 * self.X.shape[1]:
-            matrix = self.products[inside].take(inside, axis=1)
-            matrix.flat[:: len(inside) + 1] += 0.5 / costs[inside]
-            mix = np.zeros(len(signs))
-            mix[inside] = _solve(matrix, signs[inside])
-            return mix @ self.X
-        root = np.sqrt(2 * costs[inside])
-        scaled = self.X[inside] * root[:, None]
-        matrix = scaled.T @ scaled
-        matrix.flat[:: len(matrix) + 1] += 1
-        return _solve(matrix, (signs[inside] * root) @ scaled)
+_TOLERANCE = 1e-9
+_GRADIENT_STEPS = 80
+_NEWTON_STEPS = 200
 
 
-def _solve(matrix: Floats, right: Floats) -> Floats:
-    _, solution, failed = lapack.dposv(matrix.T, right)
-    return np.linalg.lstsq(matrix, right)[0] if failed else solution
+def one_against_rest(A: Floats, labels: Ints, costs: Floats, n_classes: int) -> Floats:
+    """(labelings, classes, dimensions + 1), for labels and costs of shape (labelings, trials)."""
+    classes = np.arange(n_classes)[-1 if n_classes == 2 else 0 :]
+    signs = np.where(labels[:, None] == classes[:, None], 1, -1).astype(np.float32)
+    costs = np.repeat(costs.astype(np.float32), len(classes), axis=0)
+    X = np.ascontiguousarray(np.column_stack([A, np.ones(len(A))]), dtype=np.float64)
+    weights = solve(X, signs.reshape(-1, len(A)), costs).reshape(len(labels), len(classes), -1)
+    return np.concatenate([-weights, weights], axis=1) / 2 if n_classes == 2 else weights
 
 
+@kernel
+def solve(X: Floats, signs: Floats, costs: Floats) -> Floats:
+    """(problems, dimensions). A cost of 0 leaves a trial out of a problem."""
+    size, single = X.shape[1], X.astype(np.float32)
+    weight = 2 * costs.mean()
+    if size > 600 and 4 * len(signs) < size:
+        # Whitening would cost more than it saves for so few problems.
+        scale = 1 / np.sqrt(1 + weight * (X * X).sum() / size)
+        found, done = _descend(
+            single * np.float32(scale), np.full((1, 1), scale**2, np.float32), signs, costs
+        )
+        weights = found.astype(np.float64) * scale
+    else:
+        hessian = weight * (single.T @ single).astype(np.float64)
+        for j in range(size):
+            hessian[j, j] = hessian[j, j] * (1 + 1e-5) + 1
+        root = _inverse_lower(np.linalg.cholesky(hessian)).astype(np.float32)
+        found, done = _descend(single @ root.T, root @ root.T, signs, costs)
+        weights = (found @ root).astype(np.float64)
+    for problem in np.flatnonzero(~done):
+        _newton(
+            X,
+            signs[problem].astype(np.float64),
+            costs[problem].astype(np.float64),
+            weights[problem],
+        )
+    return weights
+
+
+@kernel
+def _inverse_lower(lower: Floats) -> Floats:
+    inverse = np.zeros(lower.shape)
+    for i in range(len(lower)):
+        row = inverse[i]
+        row[i] = 1
+        for k in range(i):
+            factor, earlier = lower[i, k], inverse[k]
+            for j in range(k + 1):
+                row[j] -= factor * earlier[j]
+        row /= lower[i, i]
+    return inverse
+
+
+@kernel
+def _descend(Q: Floats, penalty: Floats, signs: Floats, costs: Floats) -> tuple[Floats, Floats]:
+    """Conjugate gradients on ½ uᵀ·penalty·u + loss(Q u). Returns u, and which converged."""
+    count, (trials, size) = len(signs), Q.shape
+    result, done = np.zeros((count, size), np.float32), np.zeros(count, np.bool_)
+    state = np.zeros((4, count, size), np.float32)
+    position, pulled, direction, earlier = state[0], state[1], state[2], state[3]
+    slack, pressure = np.ones((count, trials), np.float32), 2 * costs * signs
+    problem, value = np.arange(count), costs.sum(axis=1).astype(np.float64)
+    change, transposed = np.empty(trials, np.float32), np.ascontiguousarray(Q.T)
+    for _ in range(max(_GRADIENT_STEPS, size // 2)):
+        gradients = pulled[:count] - pressure[:count] @ Q
+        for row in range(count - 1, -1, -1):
+            gradient, last, heading = gradients[row], earlier[row], direction[row]
+            size_now = size_before = overlap = np.float32(0)
+            for j in range(size):
+                size_now += gradient[j] * gradient[j]
+                size_before += last[j] * last[j]
+                overlap += gradient[j] * last[j]
+            if size_now <= _TOLERANCE * value[row]:
+                # The last unfinished problem takes this one's row.
+                result[problem[row]], done[problem[row]] = position[row], True
+                count -= 1
+                state[:, row], slack[row] = state[:, count], slack[count]
+                problem[row], value[row] = problem[count], value[count]
+                continue
+            keep = (
+                max(np.float32(0), (size_now - overlap) / size_before)
+                if size_before
+                else np.float32(0)
+            )
+            for j in range(size):
+                heading[j] = keep * heading[j] - gradient[j]
+                last[j] = gradient[j]
+        if not count:
+            break
+        outputs = direction[:count] @ transposed
+        pulls = (
+            direction[:count] @ penalty if len(penalty) > 1 else direction[:count] * penalty[0, 0]
+        )
+        for row in range(count):
+            sign, cost, own, push = (
+                signs[problem[row]],
+                costs[problem[row]],
+                slack[row],
+                pressure[row],
+            )
+            heading, pull, place, held, output = (
+                direction[row],
+                pulls[row],
+                position[row],
+                pulled[row],
+                outputs[row],
+            )
+            slope = curvature = total = np.float32(0)
+            for j in range(size):
+                slope += held[j] * heading[j]
+                curvature += pull[j] * heading[j]
+            for i in range(trials):
+                change[i] = -sign[i] * output[i]
+            length = np.float32(_line_search(slope, curvature, own, change, cost, 0.02))
+            for j in range(size):
+                place[j] += length * heading[j]
+                held[j] += length * pull[j]
+                total += np.float32(0.5) * place[j] * held[j]
+            for i in range(trials):
+                own[i] += length * change[i]
+                inside = max(own[i], np.float32(0))
+                push[i] = np.float32(2) * cost[i] * sign[i] * inside
+                total += cost[i] * inside * inside
+            value[row] = total
+    for row in range(count):
+        result[problem[row]] = position[row]
+    return result, done
+
+
+@kernel
 def _line_search(
-    slope: float, curvature: float, slack: Floats, change: Floats, costs: Floats
+    slope: float, curvature: float, slack: Floats, change: Floats, costs: Floats, precision: float
 ) -> float:
     """The step that minimises the piecewise quadratic objective along a line."""
-    length = 1.0
-    for _ in range(50):
-        weighted = 2 * costs * change * (slack + length * change > 0)
-        better = float(-(slope + weighted @ slack) / (curvature + weighted @ change))
-        if abs(better - length) < 1e-9:
-            break
-        length = better
+    number, length = slack.dtype.type, 1.0
+    low, high = 0.0, np.inf
+    for _ in range(60):
+        first, second, step = number(0), number(0), number(length)
+        for i in range(len(slack)):
+            weighted = costs[i] * change[i] * number(slack[i] + step * change[i] > 0)
+            first += weighted * slack[i]
+            second += weighted * change[i]
+        better = -(slope + 2 * first) / (curvature + 2 * second)
+        if not abs(better - length) > precision * length:
+            return better if np.isfinite(better) else 0.0
+        low, high = (length, high) if better > length else (low, length)
+        length = better if low < better < high else (low + high) / 2
     return length
+
+
+@kernel
+def _newton(X: Floats, signs: Floats, costs: Floats, weights: Floats) -> None:
+    """Move ``weights`` to the optimum. Given the trials inside the margin, it is a ridge fit."""
+    slack = 1 - signs * (X @ weights)
+    for _ in range(_NEWTON_STEPS):
+        inside = np.flatnonzero((slack > 0) & (costs > 0))
+        root = np.sqrt(2 * costs[inside])
+        scaled, wanted = X[inside] * root.reshape(-1, 1), signs[inside] * root
+        if not len(inside):
+            goal = np.zeros(len(weights))
+        elif len(inside) < len(weights):
+            goal = _ridge_solve(scaled @ scaled.T, wanted) @ scaled
+        else:
+            goal = _ridge_solve(scaled.T @ scaled, wanted @ scaled)
+        after, step = 1 - signs * (X @ goal), goal - weights
+        if (np.where(slack > 0, -after, after) * costs).max() <= 1e-11:
+            weights += step
+            return
+        change = after - slack
+        length = _line_search(weights @ step, step @ step, slack, change, costs, 1e-9)
+        weights += length * step
+        slack += length * change
+
+
+@kernel
+def _ridge_solve(products: Floats, right: Floats) -> Floats:
+    """(products + I)⁻¹ right."""
+    for j in range(len(right)):
+        products[j, j] = products[j, j] * (1 + 1e-14) + 1
+    solution = right.copy()
+    solve_factored(np.linalg.cholesky(products), solution)
+    return solution
+
+
+@kernel
+def solve_factored(lower: Floats, values: Floats) -> None:
+    """Replace ``values`` by (L Lᵀ)⁻¹ values."""
+    for i in range(len(values)):
+        row, total = lower[i], values[i]
+        for j in range(i):
+            total -= row[j] * values[j]
+        values[i] = total / row[i]
+    for i in range(len(values) - 1, -1, -1):
+        row = lower[i]
+        found = values[i] = values[i] / row[i]
+        for j in range(i):
+            values[j] -= found * row[j]

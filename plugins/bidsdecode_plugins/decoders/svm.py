@@ -8,9 +8,8 @@ from pydantic import PositiveFloat
 from sklearn import config_context
 from sklearn.svm import SVC
 
-from bidsdecode import Floats, Ints
+from bidsdecode import Floats, Ints, SetBatch
 from bidsdecode_plugins.decoders.base import LinearDecoder, Solver, balanced_weights
-from bidsdecode_plugins.decoders.squared_hinge import SquaredHinge
 
 
 class SVM(LinearDecoder):
@@ -26,14 +25,25 @@ class SVM(LinearDecoder):
         self.loss = loss
 
     def _solver(self, A: Floats, n_classes: int, n_features: int) -> Solver:
-        fit = (_Hinge if self.loss == "hinge" else SquaredHinge)(A)
+        hinge = _Hinge(A) if self.loss == "hinge" else None
 
         def solve(labels: Ints) -> tuple[Floats, Floats]:
-            costs = (self.C * balanced_weights(y, n_classes) for y in labels)
-            solutions = np.array([fit(y, cost, n_classes) for y, cost in zip(labels, costs)])
+            costs = self.C * np.array([balanced_weights(y, n_classes) for y in labels])
+            if hinge:
+                solutions = np.array([hinge(*one, n_classes) for one in zip(labels, costs)])
+            else:
+                from bidsdecode_plugins.decoders.squared_hinge import one_against_rest
+
+                solutions = one_against_rest(A, labels, costs, n_classes)
             return solutions[..., :-1], solutions[..., -1]
 
         return solve
+
+    def batch_sets(self, batch: SetBatch) -> Floats | None:
+        from bidsdecode_plugins.spheres.svm import sphere_scores
+
+        wide = np.diff(batch.sets.indptr).max() > max(300, len(batch.X))
+        return None if self.loss == "hinge" or wide else sphere_scores(batch, self.C)
 
     def _finish(self, raw: Floats, n_classes: int) -> Floats:
         if self.loss != "hinge":

@@ -8,6 +8,7 @@ from pydantic import PositiveInt
 
 from bidsdecode import Batch, Floats, Ints
 from bidsdecode_plugins.decoders.base import indicators
+from bidsdecode_plugins.grouping import training_groups
 from bidsdecode_plugins.selectors.base import Selector, best
 from bidsdecode_plugins.selectors.how_many import SMALL_REGION, how_many
 
@@ -50,13 +51,8 @@ def explained_shares(
 
     Trials that train in the same folds, usually those of a run, are summed once for all folds.
     """
-    training = np.zeros((len(trains), len(X)), bool)
-    for row, train in zip(training, trains):
-        row[train] = True
-    uses, group = np.unique(training, axis=1, return_inverse=True)
-    needed = np.flatnonzero(uses.any(axis=0))
-    groups: list[Ints] = [np.flatnonzero(group.ravel() == number) for number in needed]
-    uses, sizes = uses[:, needed].astype(X.dtype), training.sum(axis=1, keepdims=True)
+    training, groups, uses = training_groups(trains, len(X))
+    uses, sizes = uses.astype(X.dtype), training.sum(axis=1, keepdims=True)
     blocks = [_Block(X[:, start : start + _FEATURES_AT_ONCE], groups, uses, sizes)
               for start in range(0, X.shape[1], _FEATURES_AT_ONCE)]  # fmt: skip
 

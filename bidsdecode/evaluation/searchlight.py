@@ -1,0 +1,135 @@
+"""Cross-validation in the neighbourhood of every feature."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from bidsdecode.arrays import Floats, Ints
+from bidsdecode.evaluation.batch import SetBatch
+from bidsdecode.evaluation.engine import chunks, cross_validate
+from bidsdecode.evaluation.metrics import Tally
+from bidsdecode.evaluation.model import UNSEEN, Model
+from bidsdecode.evaluation.permutations import Permutations
+from bidsdecode.evaluation.problem import Problem
+from bidsdecode.geometry import Geometry
+from bidsdecode.workers import Workers
+
+_SCORES_AT_ONCE = 2**22
+_CLASSES_AT_ONCE = 96
+_PLAIN_CENTRES_PER_TASK = 32
+_FAST_CENTRES_PER_TASK = 1024
+
+
+@dataclass(frozen=True, eq=False)
+class Searchlight:
+    """Problems that share their trials and folds, and so can share work in each neighbourhood.
+
+    X: (trials, features), on ``geometry``.
+    """
+
+    X: Floats
+    geometry: Geometry
+    problems: Sequence[Problem]
+    permutations: Sequence[Permutations]
+    model: Model
+    radius: float
+    metric: str
+
+    @cached_property
+    def labels(self) -> Ints:
+        """(labelings, trials), of one problem after another."""
+        return np.concatenate([own.apply(p.y) for p, own in zip(self.problems, self.permutations)])
+
+    @cached_property
+    def n_classes(self) -> Ints:
+        sizes = [len(own) + 1 for own in self.permutations]
+        return np.repeat([len(problem.classes) for problem in self.problems], sizes)
+
+    @property
+    def _has_fast_path(self) -> bool:
+        plain_folds = not any(problem.refolds for problem in self.problems)
+        return (
+            hasattr(self.model.decoder, "batch_sets") and not self.model.selectors and plain_folds
+        )
+
+    def tasks(self) -> list[Ints]:
+        """The centres, in compact patches whose neighbourhoods overlap."""
+        size = _PLAIN_CENTRES_PER_TASK
+        if self._has_fast_path:
+            tested = sum(len(fold.test) for fold in self.problems[0].folds)
+            classes = min(self.n_classes.sum(), max(_CLASSES_AT_ONCE, self.n_classes.max()))
+            size = min(_FAST_CENTRES_PER_TASK, max(1, _SCORES_AT_ONCE // (tested * classes)))
+        return self.geometry.patches(size)
+
+    def __call__(self, centres: Ints) -> Floats:
+        """The metric, (labelings, centres)."""
+        sets = self.geometry.neighbours(self.radius, centres)
+        values = self._fast(sets) if self._has_fast_path else None
+        if values is None:
+            members = np.split(sets.indices, sets.indptr[1:-1])
+            values = np.column_stack([self._plain(features) for features in members])
+        return values.astype(np.float32)
+
+    def _plain(self, features: Ints) -> Floats:
+        X, geometry, alone = self.X.take(features, axis=1), self.geometry.take(features), Workers(1)
+        evaluations = (
+            cross_validate(X, geometry, problem, self.model, own, alone)
+            for problem, own in zip(self.problems, self.permutations)
+        )
+        return np.concatenate([one.tally.metric(self.metric) for one in evaluations])
+
+    def _fast(self, sets: Any) -> Floats | None:
+        used, local = compact(sets)
+        X, folds = self.X.take(used, axis=1), self.problems[0].folds
+        values = np.empty((len(self.labels), sets.shape[0]))
+        for part in chunks(len(values), max(1, _CLASSES_AT_ONCE // self.n_classes.max())):
+            batch = SetBatch(X, self.labels[part], self.n_classes[part], folds, local)
+            scores = self.model.decoder.batch_sets(batch)
+            if scores is None:
+                return None
+            for row, own in zip(part, np.split(scores, np.cumsum(batch.n_classes)[:-1])):
+                values[row] = self._metric(own, self.labels[row])
+        return values
+
+    def _metric(self, scores: Floats, y: Ints) -> Floats:
+        """scores: (classes, predictions, sets)."""
+        tally, start = None, 0
+        for fold in self.problems[0].folds:
+            own = scores[:, start : start + len(fold.test)]
+            start += len(fold.test)
+            own[np.bincount(y[fold.train], minlength=len(own)) == 0] = UNSEEN
+            labelled = y[fold.test] >= 0
+            own = own if labelled.all() else own[:, labelled]
+            part = Tally.of_one_truth(own, y[fold.test][labelled], self.metric)
+            tally = part if tally is None else tally + part
+        assert tally is not None
+        return tally.metric(self.metric)
+
+
+def compact(sets: Any) -> tuple[Ints, Any]:
+    """The features that the sets use, and the sets numbered by those alone."""
+    used = np.zeros(sets.shape[1], bool)
+    used[sets.indices] = True
+    number = np.cumsum(used, dtype=np.int32) - 1
+    parts = sets.data, number[sets.indices], sets.indptr.astype(np.int32)
+    return np.flatnonzero(used), type(sets)(parts, shape=(sets.shape[0], number[-1] + 1))
+
+
+def share_work(first: Problem, second: Problem) -> bool:
+    """Whether two problems have the same patterns and folds."""
+    return (
+        first.normalize == second.normalize
+        and np.array_equal(first.rows, second.rows)
+        and np.array_equal(first.y >= 0, second.y >= 0)
+        and len(first.folds) == len(second.folds)
+        and all(
+            np.array_equal(a.train, b.train)
+            and np.array_equal(a.test, b.test)
+            and a.average is None
+            and b.average is None
+            for a, b in zip(first.folds, second.folds)
+        )
+    )

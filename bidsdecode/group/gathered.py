@@ -1,0 +1,53 @@
+"""What an analysis's ``summarise`` is given: its participants' saved results."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import pandas as pd
+
+from bidsdecode.arrays import Floats
+from bidsdecode.geometry import Geometry
+from bidsdecode.group.combine import Holders, matching
+from bidsdecode.outputs.reader import Saved
+from bidsdecode.results import Score
+from bidsdecode.settings import Settings
+from bidsdecode.workers import Workers
+
+Entities = dict[str, str]
+
+
+@dataclass(frozen=True)
+class Gathered:
+    """geometry: the features that all participants have; None when they do not correspond."""
+
+    saved: Sequence[Saved]
+    step: str
+    geometry: Geometry | None
+    settings: Settings
+    workers: Workers
+
+    def scores(self) -> dict[str, list[Score]]:
+        """The step's scores, by participant."""
+        return {
+            f"sub-{one.participant}": [score for score in one.scores() if score.step == self.step]
+            for one in self.saved
+        }
+
+    def tables(self, suffix: str) -> Iterator[tuple[Entities, pd.DataFrame]]:
+        """Each table of this suffix as text, the participants' stacked by ``participant_id``."""
+        for entities, holders in self._matching("table", "Suffix", suffix):
+            frames = {f"sub-{one.participant}": one.table(entry) for one, entry in holders}
+            stacked = pd.concat(frames, names=["participant_id"]).reset_index(level=0)
+            yield entities, stacked.reset_index(drop=True)
+
+    def maps(self, stat: str, **where: str) -> Iterator[tuple[Entities, list[Floats]]]:
+        """Each map of this statistic: for each participant, (volumes, common features)."""
+        for entities, holders in self._matching("map", "Stat", stat):
+            if self.geometry is not None and where.items() <= entities.items():
+                yield entities, [one.values(entry, self.geometry) for one, entry in holders]
+
+    def _matching(self, kind: str, key: str, name: str) -> Iterator[tuple[Entities, Holders]]:
+        for holders in matching(self.saved, kind):
+            entities = dict(holders[0][1]["Entities"])
+            if holders[0][1][key] == name and entities.pop("step") == self.step:
+                yield entities, holders

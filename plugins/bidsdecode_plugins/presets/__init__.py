@@ -1,0 +1,1 @@
+"""Presets: settings files, with no code of their own."""

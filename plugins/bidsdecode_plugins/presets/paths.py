@@ -1,0 +1,7 @@
+"""Where the presets' files are."""
+
+from pathlib import Path
+
+
+def barbu2014() -> Path:
+    return Path(__file__).with_name("barbu2014.toml")

@@ -1,0 +1,119 @@
+"""Linear discriminant dimensionality reduction (Gu, Li and Han 2011).
+
+With X centred, it minimises ½‖XW − H‖² + μ Σⱼ‖Wⱼ‖ over the rows of W, and keeps the features whose
+rows are not zero. That is scikit-learn's ``MultiTaskLasso`` with alpha = μ / n.
+"""
+
+from typing import Annotated, Any, Self
+
+import numpy as np
+from pydantic import Field
+
+from bidsdecode import Floats, Ints
+from bidsdecode_plugins.compiled import kernel
+from bidsdecode_plugins.selectors.base import Selector
+
+_TOLERANCE = 1e-5
+_EPOCHS_BETWEEN_LEAPS = 5
+_MOST_ROUNDS = 2000
+
+
+class LDDR(Selector):
+    """mu: the penalty, as a fraction of the smallest that would keep no feature."""
+
+    def __init__(self, mu: Annotated[float, Field(gt=0, lt=1)] = 0.2) -> None:
+        self.mu = mu
+
+    def fit(self, X: Any, y: Any) -> Self:
+        X, y = self._validated(X, y)
+        columns = np.ascontiguousarray((X - X.mean(axis=0)).T, dtype=np.float32)
+        # The penalty ignores rotations, and H has rank K − 1, so one column fewer will do.
+        left, strengths, _ = np.linalg.svd(class_scores(y), full_matrices=False)
+        targets = np.ascontiguousarray((left * strengths)[:, : max(y.max(), 1)].T, dtype=np.float32)
+        self.scores_ = np.linalg.norm(group_lasso(columns, targets, self.mu), axis=1)
+        self.kept_ = np.flatnonzero(self.scores_) if self.scores_.any() else None
+        return self
+
+
+def class_scores(y: Ints) -> Floats:
+    """H, (trials, classes): √(n/nₖ) − √(nₖ/n) for a trial of class k, and −√(nₖ/n) otherwise."""
+    shares = np.bincount(y) / len(y)
+    return (y[:, None] == np.arange(len(shares))) / np.sqrt(shares) - np.sqrt(shares)
+
+
+def group_lasso(columns: Floats, targets: Floats, fraction: float) -> Floats:
+    """W, (features, outputs), for columns (features, trials) and targets (outputs, trials).
+
+    Coordinate descent on a working set that grows by the features that most want to enter.
+    """
+    weights, residuals = np.zeros((len(columns), len(targets)), np.float32), targets.copy()
+    pull = np.linalg.norm(columns @ residuals.T, axis=1)
+    penalty, precision = fraction * float(pull.max()), 0.05
+    for _ in range(100 if penalty > 0 else 0):
+        active = np.asarray(weights.any(axis=1))
+        wanting = np.flatnonzero(~active & (pull > penalty))
+        if not len(wanting) and precision <= _TOLERANCE:
+            break
+        active[wanting[np.argsort(-pull[wanting])[: max(200, active.sum())]]] = True
+        precision = max(precision / (3 if len(wanting) > 20 else 30), _TOLERANCE)
+        working, own = columns[active], weights[active]
+        _descend(working, own, residuals, np.float32(penalty), precision)
+        weights[active] = own
+        residuals = targets - own.T @ working
+        pull = np.linalg.norm(columns @ residuals.T, axis=1)
+    return weights
+
+
+@kernel
+def _descend(
+    columns: Floats, weights: Floats, residuals: Floats, penalty: float, precision: float
+) -> None:
+    """Cycle over the features, and every few epochs extrapolate (Bertrand and Massias 2021)."""
+    lengths, count = (columns * columns).sum(axis=1), _EPOCHS_BETWEEN_LEAPS
+    path = np.empty((count + 1, weights.size), np.float32)
+    path[0] = weights.ravel()
+    for _ in range(_MOST_ROUNDS):
+        for epoch in range(count):
+            if _epoch(columns, lengths, weights, residuals, penalty) <= precision * penalty:
+                return
+            path[epoch + 1] = weights.ravel()
+        moves = (path[1:] - path[:-1]).astype(np.float64)
+        products = moves @ moves.T
+        mix = np.linalg.solve(
+            products + np.eye(count) * (1e-8 * np.trace(products) + 1e-300), np.ones(count)
+        )
+        leap = ((mix / mix.sum())[:-1].astype(np.float32) @ (path[1:-1] - path[-1])).reshape(
+            weights.shape
+        )
+        shift = leap.T @ columns
+        before = np.sqrt((weights.astype(np.float64) ** 2).sum(axis=1))
+        after = np.sqrt(((weights.astype(np.float64) + leap) ** 2).sum(axis=1))
+        if (shift * (shift / 2 - residuals)).sum() + penalty * (after - before).sum() < 0:
+            weights += leap
+            residuals -= shift
+        path[0] = weights.ravel()
+
+
+@kernel
+def _epoch(
+    columns: Floats, lengths: Floats, weights: Floats, residuals: Floats, penalty: float
+) -> float:
+    """Update each feature's row in turn. Returns the largest change, in units of the gradient."""
+    pull, largest = np.empty(len(residuals), np.float32), np.float32(0)
+    for j in range(len(columns)):
+        column, row, size = columns[j], weights[j], np.float32(0)
+        for k in range(len(row)):
+            residual, total = residuals[k], lengths[j] * row[k]
+            for i in range(len(column)):
+                total += column[i] * residual[i]
+            pull[k] = total
+            size += total * total
+        keep = max(np.float32(0), np.float32(1) - penalty / np.sqrt(size)) / lengths[j]
+        for k in range(len(row)):
+            change, residual = keep * pull[k] - row[k], residuals[k]
+            if change:
+                row[k] = keep * pull[k]
+                largest = max(largest, abs(change) * lengths[j])
+                for i in range(len(column)):
+                    residual[i] -= change * column[i]
+    return float(largest)

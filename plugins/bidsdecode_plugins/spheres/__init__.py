@@ -1,0 +1,1 @@
+"""Compiled searchlight paths. Each gives the scores that its decoder's ``fit`` would."""

@@ -1,0 +1,35 @@
+"""The linear SVM in spheres: every fold, class and labeling is one problem on the same patterns."""
+
+import numpy as np
+
+from bidsdecode import Floats, SetBatch
+from bidsdecode_plugins.decoders.squared_hinge import solve
+from bidsdecode_plugins.spheres.moments import tested_rows
+
+
+def sphere_scores(batch: SetBatch, C: float) -> Floats:
+    (rows, starts), trials = tested_rows(batch), len(batch.X)
+    signs, costs, outputs = [], [], []
+    for y, size, end in zip(batch.labels, batch.n_classes, np.cumsum(batch.n_classes)):
+        # A fold's test trials cost nothing, and carry no sign, so they have no part in its fit.
+        own = np.zeros((2, len(batch.folds), trials), np.float32)
+        for cost, known, fold in zip(*own, batch.folds):
+            counts = np.bincount(y[fold.train], minlength=size)
+            cost[fold.train] = (
+                C * len(fold.train) / (np.count_nonzero(counts) * counts[y[fold.train]])
+            )
+            known[fold.train] = 1
+        # With two classes, one problem decides, and the first class's score stays 0.
+        for k in range(size)[-1 if size == 2 else 0 :]:
+            signs.append(np.where(y == k, 1, -1).astype(np.float32) * own[1])
+            costs.append(own[0])
+            outputs.append(end - size + k)
+    all_signs, all_costs = np.concatenate(signs), np.concatenate(costs)
+    fold_of = np.repeat(np.arange(len(batch.folds)), np.diff(starts))
+    by_feature = np.vstack([batch.X.T, np.ones(trials)])
+    scores = np.zeros((batch.sets.shape[0], batch.n_classes.sum(), len(rows)), np.float32)
+    for own, features in zip(scores, np.split(batch.sets.indices, batch.sets.indptr[1:-1])):
+        sphere = by_feature[np.append(features, -1)]
+        values = solve(np.ascontiguousarray(sphere.T), all_signs, all_costs) @ sphere
+        own[outputs] = values.reshape(len(outputs), -1, trials)[:, fold_of, rows]
+    return scores.transpose(1, 2, 0)

@@ -1,0 +1,157 @@
+from dataclasses import replace
+
+import nibabel as nib
+import numpy as np
+import pytest
+from nilearn.decoding import SearchLight
+from sklearn.model_selection import LeaveOneGroupOut
+from sklearn.svm import LinearSVC
+
+import bidsdecode
+from bidsdecode import Model, Points, Volume, checkpoints, testing
+from bidsdecode.evaluation.searchlight import Searchlight
+from bidsdecode.evaluation.study import make_study
+from bidsdecode.recipe import make_recipe
+from bidsdecode.workers import Workers
+from bidsdecode_plugins.decoders.gnb import GNB
+from bidsdecode_plugins.decoders.lda import LDA
+from tests.support import one, planted, read_tsv
+
+OBLONG = Volume.whole((5, 4, 3), np.diag([2.0, -3, 4, 1]))
+
+
+def search(X, y, runs, geometry=OBLONG, options="", **settings):
+    analysis = f"searchlight:radius=5{options}"
+    return bidsdecode.decode(
+        X, y, runs, geometry=geometry, analysis=analysis, normalize="none", **settings
+    )
+
+
+@pytest.mark.parametrize("radius", [0.5, 3.0, 6.1, 50.0])
+def test_neighbours_are_by_distance_in_mm_on_any_grid(radius):
+    rng = np.random.default_rng(0)
+    affine = nib.affines.from_matvec([[3, 0.5, 0], [0, -2, 0.3], [0, 0, 3]], [5, 6, 7])
+    volume = Volume(np.sort(rng.choice(210, 120, replace=False)), (7, 6, 5), affine)
+    expected = (
+        np.linalg.norm(volume.coordinates[:, None] - volume.coordinates, axis=2) <= radius + 1e-9
+    )
+    for geometry in (volume, Points(np.arange(120), volume.coordinates)):
+        assert (geometry.neighbours(radius, np.arange(0, 120, 2)).toarray() == expected[::2]).all()
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize(
+    ("spec", "peer"), [("gnb", GNB()), ("lda", LDA()), ("svm", LinearSVC(tol=1e-8))]
+)
+def test_maps_match_nilearn(spec, peer):
+    X, y, runs = planted(features=60, effect=0.2, runs=4)
+    ours = search(X.astype("f"), y, runs, decoder=spec).map("accuracy").values
+    mask = OBLONG.image(np.ones(60, bool))
+    theirs = SearchLight(mask, radius=5, estimator=peer, cv=LeaveOneGroupOut()).fit(
+        OBLONG.image(X), y, runs
+    )
+    assert (np.abs(ours - theirs.scores_.ravel("F")) > 1e-6).sum() <= 1
+
+
+@pytest.mark.parametrize("metric", ["balanced_accuracy", "auc"])
+@pytest.mark.parametrize(
+    ("decoder", "cv", "radius"),
+    [
+        ("gnb", "run", 5),
+        ("lda", "run", 5),
+        ("lda:shrinkage=0.3", "cross:column=half", 20),
+        ("svm", "run", 4),
+        ("svm:C=100", "item", 20),
+    ],
+)
+def test_fast_paths_equal_the_plain_one(decoder, cv, radius, metric):
+    """With unequal classes and runs, a constant voxel, two targets and permutations."""
+    patterns = testing.example_patterns(effect=1.2).take(np.arange(3, 72))
+    patterns.values[:, 30] = 1
+    settings = {
+        "decoder": decoder,
+        "cv": cv,
+        "item": "exemplar",
+        "selector": "none",
+        "permutations": 1,
+    }
+    study = make_study(make_recipe(settings).steps[0], patterns, [], Workers(1))
+    problems = [
+        study.problem("trial_type"),
+        study.problem("first", (study.trials["trial_type"] == "0").astype(str)),
+    ]
+    how = problems, [study.permutations(p) for p in problems], np.arange(0, 60, 2), radius, metric
+    plain = replace(study, model=Model((), testing.without_fast_paths(study.model.decoder)))
+    fast, slow = (np.concatenate(one.searchlight(*how)) for one in (study, plain))
+    assert (np.abs(fast - slow) > 1e-5).mean() < 0.04
+    np.testing.assert_allclose(fast, slow, atol=0.03)
+
+
+def test_any_decoder_and_selector_run_through_the_plain_path():
+    X, y, runs = planted(features=60, effect=0)
+    X[:, 0] += 3 * y
+    values = search(X, y, runs, decoder="knn", selector="fisher:k=2").map("accuracy").values
+    near = OBLONG.neighbours(5, np.array([0])).indices
+    assert values[near].min() > 0.7 > 0.55 > np.delete(values, near).max()
+
+
+def test_contract():
+    testing.check_analysis("searchlight:radius=4")
+
+
+def test_an_interrupted_searchlight_resumes(tmp_path, monkeypatch):
+    monkeypatch.setattr(checkpoints, "SECONDS_WORTH_SAVING", 0)
+    data, calls, compute = planted(features=60), [], Searchlight.__call__
+
+    def counted(self, centres):
+        calls.append(len(centres))
+        if len(calls) == 2:
+            raise KeyboardInterrupt
+        return compute(self, centres)
+
+    expected = search(*data, decoder="ridge").map("accuracy").values
+    monkeypatch.setattr(Searchlight, "__call__", counted)
+    with pytest.raises(KeyboardInterrupt):
+        search(*data, decoder="ridge", work_dir=tmp_path, nprocs=1)
+    assert (
+        search(*data, decoder="ridge", work_dir=tmp_path, nprocs=1).map("accuracy").values
+        == expected
+    ).all()
+    assert len(calls) == 3
+    search(*data, decoder="ridge:alpha=2", work_dir=tmp_path, nprocs=1)
+    assert len(calls) == 5
+
+
+def test_the_planted_region_is_found_at_both_levels(cli, simulated, out):
+    how = ("--analysis", "searchlight:radius=3", "--decoder", "gnb", "--permutations", "39")
+    cli(simulated, out, "participant", *how).ok()
+    cli(simulated, out, "group").ok()
+    truth = nib.load(one(simulated / "derivatives" / "truth", "*mask.nii.gz")).get_fdata() > 0
+    from scipy.ndimage import binary_dilation
+
+    for folder in ("sub-01", "group"):
+        found = nib.load(one(out / folder, "*stat-pfwe_statmap.nii.gz")).get_fdata() <= 0.05
+        assert found[truth].mean() > 0.9
+        assert found[~binary_dilation(truth)].sum() <= 1
+    assert (
+        nib.load(one(out / "group", "*stat-prevalence_statmap.nii.gz")).get_fdata()[truth].mean()
+        > 0.2
+    )
+    assert read_tsv(one(out / "sub-01", "*_scores.tsv"))["p"][0] == 0.025
+
+
+def test_spheres_stay_within_a_mask(cli, simulated, out):
+    mask = one(simulated / "derivatives" / "truth", "*mask.nii.gz")
+    cli(
+        simulated,
+        out,
+        "participant",
+        "--analysis",
+        "searchlight",
+        "--mask",
+        mask,
+        "--participant-label",
+        "01",
+    ).ok()
+    values = nib.load(one(out, "*stat-accuracy_statmap.nii.gz")).get_fdata()
+    assert ((values > 0.5) == (nib.load(mask).get_fdata() > 0)).all()
