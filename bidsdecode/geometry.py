@@ -1,14 +1,14 @@
 """Where features lie. Nothing outside this module and the image readers knows about voxels."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Self
 
 import nibabel as nib
 import numpy as np
 
-from bidsdecode.arrays import Floats, Ints
+from bidsdecode.arrays import Floats, Ints, Texts
 
 #: Keeps a feature at exactly the radius, whatever the rounding of its position.
 _MARGIN = 1 + 1e-6
@@ -27,17 +27,20 @@ class Geometry(ABC):
     """Some of the sites of a space: ``sites[j]`` is where feature j lies."""
 
     sites: Ints
+    #: Each feature's lobe, "" for none, when an atlas gives them.
+    lobes: Texts | None = field(default=None, kw_only=True)
 
     def __len__(self) -> int:
         return len(self.sites)
 
     def at(self, sites: Ints) -> Self:
         """Other sites of the same space."""
-        return replace(self, sites=sites)
+        return replace(self, sites=sites, lobes=None)
 
     def take(self, features: Ints) -> Self:
         """The geometry of some of the features."""
-        return self.at(self.sites[features])
+        lobes = None if self.lobes is None else self.lobes[features]
+        return replace(self, sites=self.sites[features], lobes=lobes)
 
     @property
     @abstractmethod
@@ -91,8 +94,12 @@ class Volume(Geometry):
 
     @property
     def coordinates(self) -> Floats:
-        voxels = np.column_stack(np.unravel_index(self.sites, self.shape, order="F"))
-        return nib.affines.apply_affine(self.affine, voxels)
+        return nib.affines.apply_affine(self.affine, self.voxels)
+
+    @cached_property
+    def voxels(self) -> Ints:
+        """(features, 3), the place of each in the grid."""
+        return np.column_stack(np.unravel_index(self.sites, self.shape, order="F"))
 
     def neighbours(self, radius: float, centres: Ints) -> Any:
         reach = np.linalg.norm(np.linalg.inv(self.affine[:3, :3]), axis=1) * radius * _MARGIN
@@ -100,9 +107,8 @@ class Volume(Geometry):
         steps = np.indices(2 * reach[::-1] + 1).reshape(3, -1).T[:, ::-1] - reach
         steps = steps[np.linalg.norm(steps @ self.affine[:3, :3].T, axis=1) <= radius * _MARGIN]
         # A grid with room on every side makes each step one fixed offset.
-        voxels = np.column_stack(np.unravel_index(self.sites, self.shape, order="F")) + reach
         strides = np.cumprod([1, *(self.shape + 2 * reach)])
-        places, grid = voxels @ strides[:3], np.full(strides[3], -1, dtype=np.int32)
+        places, grid = (self.voxels + reach) @ strides[:3], np.full(strides[3], -1, dtype=np.int32)
         grid[places] = np.arange(len(self))
         found = grid[places[centres, None] + steps @ strides[:3]]
         return as_sets(found[found >= 0], (found >= 0).sum(axis=1), len(self))

@@ -4,10 +4,10 @@ from bidsdecode.api import decode, run
 from bidsdecode.arrays import Floats, Ints, Texts
 from bidsdecode.errors import BidsdecodeError, DataError, UsageError
 from bidsdecode.estimation.design import Design, Series
-from bidsdecode.evaluation.batch import Batch, Scorer, SetBatch
-from bidsdecode.evaluation.engine import Evaluation
-from bidsdecode.evaluation.folds import Fold, Splitter
-from bidsdecode.evaluation.metrics import chance
+from bidsdecode.evaluation.batch import Batch, Others, Scorer, SetBatch
+from bidsdecode.evaluation.evaluation import Evaluation
+from bidsdecode.evaluation.folds import Fold, Splitter, group_means
+from bidsdecode.evaluation.metrics import chance, rank_accuracy
 from bidsdecode.evaluation.model import Model
 from bidsdecode.evaluation.permutations import Permutations
 from bidsdecode.evaluation.problem import Problem
@@ -16,17 +16,22 @@ from bidsdecode.geometry import Geometry, Points, Volume
 from bidsdecode.group.gathered import Gathered
 from bidsdecode.group.maps import map_inference
 from bidsdecode.inference import binomial_p, p_value
+from bidsdecode.inputs.features import Features, read_features
+from bidsdecode.inputs.lobes import LOBES
+from bidsdecode.inputs.tables import read_table
 from bidsdecode.patterns import Patterns, Region
 from bidsdecode.results import Map, Results, Score, Table, mean_score
 from bidsdecode.settings import Settings
-from bidsdecode.trials import Trials
+from bidsdecode.trials import Trials, codes, members, numbers
 
 __all__ = [
+    "LOBES",
     "Batch",
     "BidsdecodeError",
     "DataError",
     "Design",
     "Evaluation",
+    "Features",
     "Floats",
     "Fold",
     "Gathered",
@@ -34,6 +39,7 @@ __all__ = [
     "Ints",
     "Map",
     "Model",
+    "Others",
     "Patterns",
     "Permutations",
     "Points",
@@ -54,9 +60,16 @@ __all__ = [
     "Volume",
     "binomial_p",
     "chance",
+    "codes",
     "decode",
+    "group_means",
     "map_inference",
     "mean_score",
+    "members",
+    "numbers",
     "p_value",
+    "rank_accuracy",
+    "read_features",
+    "read_table",
     "run",
 ]

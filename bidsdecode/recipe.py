@@ -203,7 +203,9 @@ def _make_step(name: str, own: dict[str, Any], registry: Registry) -> Step:
         registry.choose("decoder", settings.decoder),
         registry.choose("splitter", settings.cv),
     )
-    if splitter.build().across_participants:
+    if any(
+        getattr(c.build(), "across_participants", False) for c in (splitter, analysis, *selectors)
+    ):
         level = "group"
     return Step(name, level or "participant", settings, analysis, selectors, decoder, splitter)
 

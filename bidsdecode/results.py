@@ -59,6 +59,7 @@ class Table:
 
     entities: any of ``target``, ``model`` and ``roi``; the core adds ``step``.
     summed: the group level adds up the participants' tables, matching their first column.
+    metadata: more for the sidecar.
     """
 
     suffix: str
@@ -66,6 +67,7 @@ class Table:
     description: str = ""
     entities: dict[str, str] = field(default_factory=dict)
     summed: bool = False
+    metadata: dict[str, Any] = field(default_factory=dict)
 
 
 @dataclass
@@ -82,6 +84,12 @@ class Map:
     volumes: list[str] = field(default_factory=list)
     fill: float = 0.0
     averaged: bool = True
+
+    def spread(self, features: Any, size: int) -> Floats:
+        """The values, which are those of some ``features``, among ``size`` of them."""
+        whole = np.full((*self.values.shape[:-1], size), self.fill, np.float32)
+        whole[..., features] = self.values
+        return whole
 
 
 @dataclass

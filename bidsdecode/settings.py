@@ -79,7 +79,8 @@ class Settings:
         None, TRIALS, "COLUMN", "column that numbers the repeats of an item; by default its "
         "n-th occurrence", step=True)
     category: str | None = setting(
-        None, TRIALS, "COLUMN", "column that groups the items into categories", step=True)
+        None, TRIALS, "COLUMN", "column that groups the items, for identification within "
+        "categories", step=True)
     include: tuple[str, ...] = setting(
         (), TRIALS, "COLUMN=V1,V2", "decode only these trials; filters combine with AND",
         step=True)
@@ -100,6 +101,9 @@ class Settings:
     atlas: str | None = setting(
         None, REGIONS, "FILE", "one region for each label; names come from the `.tsv` of the "
         "same name", step=True, path=True)
+    atlas_as: Literal["regions", "mask"] = setting(
+        "regions", REGIONS, None, "analyse each region of the atlas, or its grey matter as one; "
+        "`mask` falls back on fMRIPrep's `desc-aparcaseg`", step=True)
 
     estimator: str | None = setting(
         None, PATTERNS, "PLUGIN", "how patterns are estimated; `lss`, or `betas` when there are "
@@ -142,7 +146,7 @@ class Settings:
         "by that after threshold-free cluster enhancement", result=False)
     compare: tuple[str, ...] = setting(
         (), ANALYSIS, "KEY=VALUE", "group level: two results to compare, such as "
-        "`roi=V1 roi=IT` or `name=lda name=svm`", result=False)
+        "`roi=V1 roi=IT` or `name=lda name=svm`")
 
     preset: str | None = setting(None, RECIPES, "NAME", "a recipe from a plugin", result=False)
     config: Path | None = setting(

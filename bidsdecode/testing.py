@@ -15,7 +15,7 @@ from sklearn.base import clone
 
 from bidsdecode.arrays import Floats
 from bidsdecode.estimation.design import Design
-from bidsdecode.evaluation.engine import Evaluation
+from bidsdecode.evaluation.evaluation import Evaluation
 from bidsdecode.evaluation.model import Model
 from bidsdecode.evaluation.study import Study, make_study, run_step
 from bidsdecode.geometry import Volume

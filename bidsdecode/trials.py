@@ -68,6 +68,22 @@ class Trials:
         columns = {name: values[rows] for name, values in self.columns.items()}
         return replace(self, columns=columns, **roles)
 
+    def means(self, groups: Ints) -> Self:
+        """A row for the mean of each group of trials, keeping the values that they share."""
+        first = np.unique(groups, return_index=True)[1]
+
+        def shared(values: Texts, otherwise: str = "") -> Texts:
+            differs = np.bincount(groups, values != values[first][groups], len(first)) > 0
+            return np.where(differs, otherwise, values[first])
+
+        return replace(
+            self.take(first),
+            columns={name: shared(values) for name, values in self.columns.items()},
+            run=np.full(len(first), "mean"),
+            presentation=shared(self.presentation),
+            onset=np.full(len(first), np.nan),
+        )
+
     def find(self, name: str) -> str | None:
         """The column that a user means by ``name``, if any."""
         alike = [column for column in self.columns if column.casefold() == name.casefold()]
@@ -95,14 +111,13 @@ class Trials:
         """A number for each run of each participant, split further by the ``columns``."""
         return codes(self.participant, self.run, *(self[column] for column in columns))
 
-    def presentations(self) -> Ints:
-        """A number for each presentation: the participant when there are several, else the
-        named column, else the item's n-th occurrence among these trials."""
-        if len(set(self.participant)) > 1:
-            return codes(self.participant)
-        if (self.presentation != "").any():
-            return codes(self.presentation)
-        return occurrences(self.item)
+    def presentations(self, rows: Ints | slice = slice(None)) -> Ints:
+        """A number for each presentation among ``rows``: the participant when there are several,
+        else the named column, else the item's n-th occurrence."""
+        who, named = self.participant[rows], self.presentation[rows]
+        if (who != who[0]).any():
+            return codes(who)
+        return codes(named) if (named != "").any() else occurrences(self.item[rows])
 
 
 _ROLES = [declared.name for declared in fields(Trials)][1:]

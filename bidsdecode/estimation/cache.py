@@ -56,7 +56,7 @@ def pattern_key(requests: Sequence[Request], estimator: Choice, settings: Settin
         seen[content] = run.source.images[0]
         parts += [content, run.source.mask and file_digest(run.source.mask), run.source.task]
         parts += [run.times, run.trials.onset, run.trials.columns.get("duration")]
-        parts += [request.pattern, request.count]
+        parts += [request.pattern, request.count, run.fixation]
         parts += [confounds.values, confounds.censored, confounds.motion]
     return digest(parts)
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from bidsdecode.arrays import Ints
-from bidsdecode.trials import Trials, codes, members
+from bidsdecode.trials import Trials, codes
 
 
 def group_events(
@@ -21,14 +21,12 @@ def group_events(
     pattern = np.full(len(trials), -1)
     pattern[included] = conditions
     pattern[pattern < 0] = count + np.arange(len(trials) - len(included))
-    groups = members(conditions) if count else []
-    table = labelled.take(np.array([rows[0] for rows in groups], dtype=np.intp))
-    shared = {
-        name: np.where([len(set(values[rows])) == 1 for rows in groups], table.columns[name], "")
-        for name, values in labelled.columns.items()
-    }
-    onset = np.array([labelled.onset[rows].mean() for rows in groups])
+    table = labelled.means(conditions) if count else labelled
+    onset = np.bincount(conditions, labelled.onset) / np.bincount(conditions)
+    shared = dict(table.columns)
     if "onset" in shared:
         shared["onset"] = np.array([f"{time:g}".replace("nan", "") for time in onset], dtype=str)
     position = np.argsort(np.argsort(onset, kind="stable"))
-    return pattern, replace(table, columns=shared, onset=onset, position=position)
+    return pattern, replace(
+        table, columns=shared, run=trials.run[:1].repeat(count), onset=onset, position=position
+    )

@@ -11,6 +11,8 @@ from bidsdecode.estimation.hrf import LENGTH, responses
 
 #: A response of which less than this share is observed gives an estimate that is mostly noise.
 _LEAST_OBSERVED = 0.03
+#: Seconds after the end of an event from which the signal counts as baseline.
+_RECOVERY = 12.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -20,6 +22,7 @@ class Design:
     times: (volumes,), seconds. onsets, durations: (events,); onsets include the HRF shift.
     pattern: (events,), the pattern to which each event belongs, numbered from 0.
     confounds: (volumes, regressors). censored: (volumes,). high_pass: Hz.
+    fixation: (events,), the rows that stand for rest.
     """
 
     times: Floats
@@ -29,6 +32,18 @@ class Design:
     confounds: Floats
     censored: Flags
     high_pass: float
+    fixation: Flags | None = None
+
+    @cached_property
+    def rest(self) -> Flags:
+        """(volumes,), those in which no response is under way; all when too few are."""
+        active = np.ones(len(self.onsets), bool) if self.fixation is None else ~self.fixation
+        since = self.times[:, None] - self.onsets[active]
+        busy = ((since > 0) & (since < np.nan_to_num(self.durations[active]) + _RECOVERY)).any(
+            axis=1
+        )
+        quiet = ~busy & ~self.censored
+        return quiet if quiet.sum() >= 3 else ~self.censored
 
     @cached_property
     def membership(self) -> Floats:

@@ -75,6 +75,7 @@ def make_design(request: Request, settings: Settings, shift: float) -> Design:
         run.confounds.values,
         run.confounds.censored,
         settings.high_pass,
+        run.fixation,
     )
     if design.degrees_of_freedom < 3:
         raise DataError(

@@ -10,7 +10,7 @@ checks that.
   one labeling after another, test trials of one fold after another, sets), or None to decline.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, Protocol
 
@@ -27,7 +27,7 @@ class Batch:
     """Many selections to make at once. Each may use the labels of its fold's training rows only.
 
     X: (trials, features). labels: (labelings, trials), class numbers; -1 is unlabelled.
-    trials: the table under each labeling.
+    trials: the table under each labeling. others: the participants that a fold does not test.
     """
 
     X: Floats
@@ -36,6 +36,23 @@ class Batch:
     folds: Sequence[Fold]
     trials: Sequence[Trials]
     geometry: Geometry
+    others: Callable[[Fold], "Others"]
+
+
+@dataclass(frozen=True, eq=False)
+class Others:
+    """The participants whom a fold does not test, for a model that must come from other people.
+
+    rows: each one's rows of X and of ``trials``, which has the true labels. The fold's
+    ``held_out`` items are among those rows, and must not be used.
+    memo: for work that folds can share; it lasts for one cross-validation.
+    """
+
+    X: Floats
+    trials: Trials
+    rows: dict[str, Ints]
+    held_out: tuple[str, ...]
+    memo: dict[Any, Any]
 
 
 @dataclass(frozen=True, eq=False)

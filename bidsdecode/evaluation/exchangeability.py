@@ -37,7 +37,10 @@ def find_scheme(problem: Problem) -> Scheme:
     """The scheme that keeps the design's structure in time, runs and items."""
     labelled = np.flatnonzero(problem.y >= 0)
     trials, y = problem.trials.take(labelled), problem.y[labelled]
-    strata = codes(problem.strata[labelled])
+    strata, position = codes(problem.strata[labelled]), trials.position
+    if problem.parts is not None:
+        strata = codes(strata, problem.parts[labelled])
+        position = position - np.array([position[rows].min() for rows in members(strata)])[strata]
 
     def scheme(name: str, text: str, unit: Ints, group: Ints, **more: object) -> Scheme:
         everyone = np.full(len(problem.y), -1)
@@ -59,7 +62,7 @@ def find_scheme(problem: Problem) -> Scheme:
         first = _firsts(unit)
         # Participants may share an order too, so only conditions are shuffled apart.
         family = codes(np.zeros(len(y)), *(trials[c] for c in problem.conditions))[first]
-        slot = _slots(trials.position[first], trials.onset[first], strata[first], blocked)
+        slot = _slots(position[first], trials.onset[first], strata[first], blocked)
         if _order_repeats(y[first], strata[first], slot, family):
             text = "one permutation of positions shared by all runs"
             return scheme("shared", text, unit, strata, slot=slot, family=family)
@@ -69,7 +72,9 @@ def find_scheme(problem: Problem) -> Scheme:
         together = {item: fold.held_out for fold in problem.folds for item in fold.held_out}
         sets = codes([together.get(item, ("",))[0] for item in trials.item])
         text = "classes among the items that are held out together"
-        return scheme("items", text, codes(trials.item), sets, moves_items=False)
+        return scheme(
+            "items", text, np.unique(trials.item, return_inverse=True)[1], sets, moves_items=False
+        )
     return scheme("trials", "trials within runs", unit, strata)
 
 

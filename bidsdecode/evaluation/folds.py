@@ -1,13 +1,14 @@
 """Folds, and the base class of the splitters that make them."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
-from bidsdecode.arrays import Flags, Ints
-from bidsdecode.trials import Trials
+from bidsdecode.arrays import Flags, Floats, Ints
+from bidsdecode.trials import Trials, codes, members
 
 
 @dataclass(frozen=True, eq=False)
@@ -15,7 +16,8 @@ class Fold:
     """Rows to train on and rows to test on.
 
     held_out: items that no training trial shows.
-    average: a number for each test row; rows that share one are tested as their mean.
+    average: a number for each test row, from 0; rows that share one are tested as their mean.
+    standardize: z-score each feature over the training set, and separately over the test set.
     """
 
     name: str
@@ -23,6 +25,43 @@ class Fold:
     test: Ints
     held_out: tuple[str, ...] = ()
     average: Ints | None = None
+    standardize: bool = False
+
+    @cached_property
+    def tested(self) -> Ints:
+        """A row for each prediction: the first of each average."""
+        if self.average is None:
+            return self.test
+        return self.test[np.unique(self.average, return_index=True)[1]]
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether the patterns are used as they are."""
+        return self.average is None and not self.standardize
+
+    def arrange(self, X: Floats, donors: Ints) -> tuple[Floats, Floats]:
+        """The training and test patterns. A permuted trial is averaged as its donor would be."""
+        train, test = X[self.train], X[self.test]
+        if self.average is not None:
+            group = np.full(len(X), -1)
+            group[self.test] = self.average
+            test = group_means(test, group[donors[self.test]], len(self.tested))
+        return (_zscored(train), _zscored(test)) if self.standardize else (train, test)
+
+
+def group_means(X: Floats, groups: Ints, count: int) -> Floats:
+    """The mean of the rows of each of ``count`` groups; 0 for an empty one."""
+    from scipy.sparse import csr_array
+
+    rows = np.flatnonzero(groups >= 0)
+    weights = 1 / np.bincount(groups[rows])[groups[rows]]
+    return csr_array((weights.astype(X.dtype), (groups[rows], rows)), (count, len(X))) @ X
+
+
+def _zscored(X: Floats) -> Floats:
+    X = X - X.mean(axis=0)
+    spread = np.sqrt(np.einsum("ij,ij->j", X, X) / len(X))
+    return X / np.where(spread > 0, spread, 1)
 
 
 class Splitter(ABC):
@@ -40,3 +79,38 @@ class Splitter(ABC):
     def wanted(self, trials: Trials) -> Flags:
         """The trials to analyse; by default those that have a label."""
         return np.asarray(trials.label != "")
+
+    def merged(self, trials: Trials) -> Ints | None:
+        """A number for each trial, from 0; trials that share one become a single mean pattern."""
+        return None
+
+    def parts(self, trials: Trials) -> Ints | None:
+        """A number for each trial, if permutations must also stay within parts of a run."""
+        return None
+
+
+class WithinEach(Splitter):
+    """Applies a splitter to each participant alone."""
+
+    def __init__(self, splitter: Splitter) -> None:
+        self.splitter, self.conditions = splitter, splitter.conditions
+
+    def split(self, trials: Trials) -> Iterator[Fold]:
+        for rows in members(codes(trials.participant)):
+            for fold in self.splitter.split(trials.take(rows)):
+                name = f"sub-{trials.participant[rows[0]]}_{fold.name}"
+                yield replace(fold, name=name, train=rows[fold.train], test=rows[fold.test])
+
+    def wanted(self, trials: Trials) -> Flags:
+        return self.splitter.wanted(trials)
+
+    def merged(self, trials: Trials) -> Ints | None:
+        return self.splitter.merged(trials)
+
+    def parts(self, trials: Trials) -> Ints | None:
+        numbers = np.empty(len(trials), np.intp)
+        for rows in members(codes(trials.participant)):
+            if (own := self.splitter.parts(trials.take(rows))) is None:
+                return None
+            numbers[rows] = own
+        return numbers

@@ -11,8 +11,8 @@ from sklearn.utils.validation import has_fit_parameter
 from bidsdecode.arrays import Floats, Ints
 from bidsdecode.errors import DataError
 from bidsdecode.geometry import Geometry
-from bidsdecode.trials import Trials
 
+Offers = dict[str, Callable[[], Any]]
 #: The score of a class that the decoder was never shown.
 UNSEEN = -1e30
 
@@ -24,14 +24,14 @@ class Model:
     selectors: tuple[Any, ...]
     decoder: Any
 
-    def fit(
-        self, X: Floats, y: Ints, trials: Callable[[], Trials], geometry: Geometry | None
-    ) -> "Fitted":
-        """Fit on training data alone. ``trials`` gives their table, if an estimator asks for it."""
+    def fit(self, X: Floats, y: Ints, geometry: Geometry | None, offers: Offers) -> "Fitted":
+        """Fit on training data alone. An estimator gets the geometry, and any of the ``offers``,
+        if its ``fit`` has a parameter of that name."""
+        offers = offers | {"geometry": lambda: geometry}
         selectors: list[Any] = []
         features: Ints | None = np.arange(X.shape[1])
         for prototype in self.selectors:
-            selector = _fit(prototype, X, y, trials, geometry)
+            selector = _fit(prototype, X, y, offers)
             selectors.append(selector)
             if hasattr(selector, "get_support") and features is not None:
                 kept = selector.get_support(indices=True)
@@ -41,7 +41,9 @@ class Model:
             else:
                 features = geometry = None
             X = selector.transform(X)
-        return Fitted(selectors, _fit(self.decoder, X, y, trials, geometry), features)
+        return Fitted(
+            selectors, None if self.decoder is None else _fit(self.decoder, X, y, offers), features
+        )
 
 
 @dataclass(frozen=True)
@@ -91,14 +93,8 @@ def _both_classes(values: Floats) -> Floats:
     return np.stack([-values, values]) / 2 if values.ndim == 1 else values
 
 
-def _fit(
-    prototype: Any, X: Floats, y: Ints, trials: Callable[[], Trials], geometry: Geometry | None
-) -> Any:
-    asked: dict[str, Any] = {}
-    if has_fit_parameter(prototype, "trials"):
-        asked["trials"] = trials()
-    if has_fit_parameter(prototype, "geometry"):
-        asked["geometry"] = geometry
+def _fit(prototype: Any, X: Floats, y: Ints, offered: Offers) -> Any:
+    asked = {name: give() for name, give in offered.items() if has_fit_parameter(prototype, name)}
     estimator = clone(prototype)
     estimator.fit(X, y, **asked)
     return estimator

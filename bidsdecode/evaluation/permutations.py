@@ -74,11 +74,11 @@ def permute(problem: Problem, count: int, seed: int) -> Permutations:
 
     shuffler = _Shuffler(scheme, problem.y)
     exact = shuffler.log_count() <= math.log(count + 1) + 1e-9
+    who = " ".join(np.unique(problem.trials.participant))
     if exact:
         orders = list(shuffler.every_order())
     else:
-        who = zlib.crc32(" ".join(np.unique(problem.trials.participant)).encode())
-        generators = (np.random.default_rng([seed, who, number]) for number in range(count))
+        generators = _generators(count, seed, "" if scheme.name == "items" else who)
         orders = [np.arange(len(shuffler.group)), *map(shuffler.random_order, generators)]
     donors = np.array([shuffler.donors(order) for order in orders], dtype=np.int32)
     donors[0] = np.arange(len(problem.y))
@@ -92,6 +92,19 @@ def permute(problem: Problem, count: int, seed: int) -> Permutations:
             *(problem.target, len(donors)),
         )
     return Permutations(donors, scheme.name, exact, scheme.moves_items)
+
+
+def shuffles(size: int, count: int, seed: int) -> Ints:
+    return np.array(
+        [np.arange(size), *(rng.permutation(size) for rng in _generators(count, seed, ""))]
+    )
+
+
+def _generators(count: int, seed: int, who: str) -> Iterator[np.random.Generator]:
+    """Participants share their items' quirks, so permutations of items must be the same for all."""
+    return (
+        np.random.default_rng([seed, zlib.crc32(who.encode()), number]) for number in range(count)
+    )
 
 
 class _Shuffler:

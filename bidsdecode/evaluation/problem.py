@@ -2,7 +2,6 @@
 
 import logging
 from collections import defaultdict
-from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -13,7 +12,7 @@ from bidsdecode.errors import DataError, listing
 from bidsdecode.evaluation.folds import Fold, Splitter
 from bidsdecode.evaluation.normalize import obstacle_to_centring
 from bidsdecode.settings import Settings
-from bidsdecode.trials import Trials, is_continuous, levels
+from bidsdecode.trials import Trials, codes, is_continuous, levels
 
 log = logging.getLogger(__name__)
 
@@ -45,8 +44,12 @@ class Problem:
     strata: Ints
     conditions: tuple[str, ...]
     normalize: str
-    #: Makes the folds anew for permuted trials, where folds depend on labels or items.
-    refolds: Callable[[Trials], Iterable[Fold]] | None = None
+    #: For each of ``rows``, the mean pattern that it becomes part of, if trials are merged.
+    merged: Ints | None = None
+    #: Parts of runs, such as presentations, that permutations also stay within.
+    parts: Ints | None = None
+    #: The trials before they were merged.
+    unmerged: Trials | None = None
 
     def relabelled(self, target: str, labels: Texts, classes: list[str] | None = None) -> "Problem":
         """The same patterns and test trials with other labels. Those that are "" do not train."""
@@ -86,6 +89,11 @@ def pose(
     if unlabelled := int((trials.label == "").sum() - (trials.label[rows] == "").sum()):
         log.info("%s: %d trials are n/a, and are modelled but not decoded.", target, unlabelled)
     trials = trials.take(rows)
+    merged, unmerged = splitter.merged(trials), trials
+    if merged is not None:
+        if codes(merged, trials.label).max() > merged.max():
+            raise DataError(f'An item has several values of "{target}", so it cannot be averaged.')
+        trials = trials.means(merged)
     classes = _classes(trials, target)
     y = class_numbers(trials.label, classes)
     folds = list(splitter.split(trials))
@@ -98,7 +106,14 @@ def pose(
         )
     strata = trials.runs(*splitter.conditions)
     how = _normalization(settings.normalize, y, strata, folds, target)
-    return Problem(target, rows, trials, classes, y, folds, strata, splitter.conditions, how)
+    more = (
+        splitter.conditions,
+        how,
+        merged,
+        splitter.parts(trials),
+        None if merged is None else unmerged,
+    )
+    return Problem(target, rows, trials, classes, y, folds, strata, *more)
 
 
 def _classes(trials: Trials, target: str) -> list[str]:
@@ -137,12 +152,16 @@ def _check_folds(
 ) -> None:
     if not folds:
         raise DataError("The splitter made no fold. Choose another --cv.")
+    items, item = np.unique(trials.item, return_inverse=True)
+    number = {name: index for index, name in enumerate(items.tolist())}
     for fold in folds:
-        if not len(fold.test) or np.isin(fold.test, fold.train).any():
+        training = np.bincount(fold.train, minlength=len(y))
+        if not len(fold.test) or training[fold.test].any():
             raise DataError(f"Fold {fold.name} tests no trial, or one that it trains on.")
         if (y[fold.train] < 0).any():
             raise DataError(f"Fold {fold.name} trains on unlabelled trials.")
-        if np.isin(trials.item[fold.train], fold.held_out).any():
+        shown = np.bincount(item, training)
+        if any(shown[number[name]] for name in fold.held_out if name in number):
             raise DataError(f"Fold {fold.name} trains on an item that it holds out.")
         counts = np.bincount(y[fold.train], minlength=len(classes))
         if lacking := [name for name, count in zip(classes, counts) if not count]:

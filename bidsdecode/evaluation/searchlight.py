@@ -50,7 +50,7 @@ class Searchlight:
 
     @property
     def _has_fast_path(self) -> bool:
-        plain_folds = not any(problem.refolds for problem in self.problems)
+        plain_folds = all(fold.is_plain for fold in self.problems[0].folds)
         return (
             hasattr(self.model.decoder, "batch_sets") and not self.model.selectors and plain_folds
         )
@@ -128,8 +128,8 @@ def share_work(first: Problem, second: Problem) -> bool:
         and all(
             np.array_equal(a.train, b.train)
             and np.array_equal(a.test, b.test)
-            and a.average is None
-            and b.average is None
+            and a.is_plain
+            and b.is_plain
             for a, b in zip(first.folds, second.folds)
         )
     )

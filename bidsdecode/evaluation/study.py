@@ -6,16 +6,20 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 import numpy as np
+from sklearn.utils.validation import has_fit_parameter
 
 from bidsdecode import __version__
 from bidsdecode.arrays import Floats, Ints, Texts
 from bidsdecode.checkpoints import Checkpoints
-from bidsdecode.errors import listing
-from bidsdecode.evaluation.engine import Evaluation, cross_validate
-from bidsdecode.evaluation.folds import Splitter
+from bidsdecode.errors import DataError, listing
+from bidsdecode.evaluation.batch import Batch, Support
+from bidsdecode.evaluation.engine import Job, chunks, cross_validate
+from bidsdecode.evaluation.evaluation import Evaluation
+from bidsdecode.evaluation.folds import Fold, Splitter, WithinEach, group_means
 from bidsdecode.evaluation.model import Model
 from bidsdecode.evaluation.normalize import normalize
-from bidsdecode.evaluation.permutations import Permutations, permute
+from bidsdecode.evaluation.parcels import annotated, grey_matter
+from bidsdecode.evaluation.permutations import Permutations, permute, shuffles
 from bidsdecode.evaluation.problem import Problem, pose
 from bidsdecode.evaluation.searchlight import Searchlight, share_work
 from bidsdecode.geometry import Geometry
@@ -48,6 +52,12 @@ class Study:
     workers: Workers
     features: Features | None = None
     checkpoints: Checkpoints = field(default_factory=Checkpoints)
+    #: The columns of ``patterns.values`` that the geometry describes, if not all of them.
+    columns: Ints | None = None
+
+    def split_by(self, splitter: Splitter) -> "Study":
+        """The same study, for an analysis whose folds are part of its definition."""
+        return replace(self, splitter=splitter)
 
     def problem(self, target: str, labels: Texts | None = None, complete: bool = True) -> Problem:
         """The trials, classes and folds for decoding one column, or else ``labels``.
@@ -61,9 +71,17 @@ class Study:
 
         source: other values with a row for each pattern, such as ``patterns.motion``.
         """
-        source = self.patterns.values if source is None else source
-        X = source[self.included[problem.rows]]
-        return normalize(X, problem.normalize, problem.strata, problem.y >= 0)
+        rows = self.included[problem.rows]
+        if source is None and self.columns is not None:
+            X = self.patterns.values[np.ix_(rows, self.columns)]
+        else:
+            X = (self.patterns.values if source is None else source)[rows]
+        how = problem.normalize
+        if problem.merged is not None:
+            # Each image is standardised before it is averaged; the rest applies to the means.
+            X = normalize(X, how if how == "pattern" else "none", problem.strata, problem.y >= 0)
+            X, how = group_means(X, problem.merged, len(problem.y)), how.replace("pattern", "none")
+        return normalize(X, how, problem.strata, problem.y >= 0)
 
     def permutations(self, problem: Problem, default: int = 1000) -> Permutations:
         """Labelings that respect the design. Use the same ones for every region.
@@ -71,10 +89,18 @@ class Study:
         default: how many, unless ``--permutations`` says. Across participants, where each fit
             costs far more, it is at most 100.
         """
-        count = self.settings.permutations
-        if count is None:
-            count = min(default, 100) if self.splitter.across_participants else default
-        return permute(problem, count, self.settings.random_seed)
+        return permute(problem, self._count(default), self.settings.random_seed)
+
+    def shuffles(self, size: int, default: int = 1000) -> Ints:
+        """(labelings, size): orders of things that are freely exchangeable, such as the rows of
+        a table of items. The first is the true order. All participants get the same ones, so give
+        their scores ``extra["shared_null"] = 1`` for the group level to keep them together."""
+        return shuffles(size, self._count(default), self.settings.random_seed)
+
+    def _count(self, default: int) -> int:
+        if self.settings.permutations is not None:
+            return self.settings.permutations
+        return min(default, 100) if self.splitter.across_participants else default
 
     def each_region(self, job: Callable[[Region], T], regions: list[Region], label: str) -> list[T]:
         """``job(region)`` for each, side by side when there are enough to keep workers busy."""
@@ -92,13 +118,59 @@ class Study:
         label: str = "",
     ) -> Evaluation:
         """Fit and test in every fold, on the columns of X that lie in ``region``."""
-        geometry = self.patterns.geometry
-        if region and len(region.features) < X.shape[1]:
-            X, geometry = X.take(region.features, axis=1), geometry.take(region.features)
+        X, geometry = self._within(X, region)
         if permutations is None:
             permutations = Permutations.none(len(X))
         model = model or self.model
-        return cross_validate(X, geometry, problem, model, permutations, self.workers, label)
+        return cross_validate(
+            X,
+            geometry,
+            problem,
+            model,
+            permutations,
+            self.workers,
+            label,
+            self._unmerged(problem, region, model),
+        )
+
+    def each_fold(
+        self,
+        problem: Problem,
+        X: Floats,
+        region: Region,
+        fit: Callable[[Batch, Callable[[], list[Support]]], T],
+        size: int,
+        label: str,
+    ) -> list[T]:
+        """For a model that is not a classifier: ``fit(batch, select)`` on ``size`` folds at a time.
+
+        ``select()`` gives the features that the selectors keep in each of the batch's folds.
+        """
+        job = Job(
+            *self._within(X, region),
+            problem,
+            self.model,
+            Permutations.none(len(X)),
+            self._unmerged(problem, region, self.model),
+        )
+
+        def task(part: range) -> T:
+            folds: list[Fold] = problem.folds[part.start : part.stop]
+            return fit(job.batch(range(1), folds), lambda: job.select_only(folds))
+
+        return list(self.workers.map(task, chunks(len(problem.folds), size), label))
+
+    def _unmerged(self, problem: Problem, region: Region | None, model: Model) -> Floats | None:
+        trials = problem.unmerged
+        if trials is None or not any(has_fit_parameter(one, "others") for one in model.selectors):
+            return None
+        apart = replace(problem, merged=None, strata=trials.runs(), y=np.zeros(len(trials), int))
+        return self._within(self.values(apart), region)[0]
+
+    def _within(self, X: Floats, region: Region | None) -> tuple[Floats, Geometry]:
+        if region is None or len(region.features) == X.shape[1]:
+            return X, self.patterns.geometry
+        return X.take(region.features, axis=1), self.patterns.geometry.take(region.features)
 
     def searchlight(
         self,
@@ -160,8 +232,21 @@ def make_study(
     included, trials = select_trials(patterns.trials, settings)
     selectors = tuple(_seeded(choice.build(), settings.random_seed) for choice in step.selectors)
     model = Model(selectors, _seeded(step.decoder.build(), settings.random_seed))
+    patterns = replace(patterns, geometry=annotated(patterns.geometry, regions))
+    grey = grey_matter(regions) if settings.atlas_as == "mask" else None
+    if grey is not None:
+        patterns = replace(patterns, geometry=patterns.geometry.take(grey))
+        regions = [
+            replace(region, features=np.flatnonzero(np.isin(grey, region.features)))
+            for region in regions
+            if region.source != "atlas"
+        ]
+        for empty in (region.name for region in regions if not len(region.features)):
+            raise DataError(f'The mask "{empty}" has no grey matter. Check it against the atlas.')
     regions = regions or [Region("brain", np.arange(len(patterns.geometry)), "brain")]
     splitter = step.splitter.build()
+    if len(set(trials.participant)) > 1 and not splitter.across_participants:
+        splitter = WithinEach(splitter)
     identity = [
         __version__,
         settings.random_seed,
@@ -169,7 +254,17 @@ def make_study(
     ]
     saved = Checkpoints(work_dir and work_dir / "checkpoints", repr(identity))
     return Study(
-        patterns, trials, included, regions, settings, model, splitter, workers, features, saved
+        patterns,
+        trials,
+        included,
+        regions,
+        settings,
+        model,
+        splitter,
+        workers,
+        features,
+        saved,
+        grey,
     )
 
 
@@ -177,6 +272,8 @@ def run_step(step: Step, study: Study) -> Results:
     """Run one step's analysis, and complete its results."""
     results: Results = step.analysis.build().run(study)
     correct_over_regions(results.scores)
+    for one in results.maps if study.columns is not None else ():
+        one.values = one.spread(study.columns, study.patterns.values.shape[1])
     return results.stamped(step.name, step.analysis.plugin.name)
 
 

@@ -49,5 +49,5 @@ class Gathered:
     def _matching(self, kind: str, key: str, name: str) -> Iterator[tuple[Entities, Holders]]:
         for holders in matching(self.saved, kind):
             entities = dict(holders[0][1]["Entities"])
-            if holders[0][1][key] == name and entities.pop("step") == self.step:
+            if holders[0][1][key] == name and entities.pop("step", "") == self.step:
                 yield entities, holders

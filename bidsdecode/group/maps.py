@@ -82,7 +82,7 @@ def _tfce(gathered: Gathered, effects: Floats) -> Floats:
         raise UsageError("--map-correction tfce needs volumes. Use max on surfaces.")
     masker = NiftiMasker(geometry.image(np.ones(len(geometry), bool))).fit()
     # nilearn counts voxels in C order.
-    order = np.lexsort(np.unravel_index(geometry.sites, geometry.shape, order="F")[::-1])
+    order = np.lexsort(geometry.voxels.T[::-1])
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
         found = permuted_ols(

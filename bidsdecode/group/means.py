@@ -41,6 +41,12 @@ def summarise(scores: Mapping[str, Sequence[Score]], seed: int) -> Results:
         ]
         results.scores += means
         if values := _labelings(family, key[1]):
+            if any(
+                s.extra.get("shared_null") == 1 for own in family.values() for s in own.values()
+            ):
+                # Everyone underwent the same permutations of items, which must stay together.
+                _test(means, values, np.tile(np.arange(1, min(map(len, values))), (len(values), 1)))
+                continue
             draws = second_level_draws([len(own) for own in values], seed)
             _test(means, values, draws)
             found = asdict(prevalence(values, draws))

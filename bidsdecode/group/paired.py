@@ -1,5 +1,7 @@
 """``--compare``: a paired test of two results, by flipping the signs of their differences."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 
@@ -10,7 +12,7 @@ from bidsdecode.inference import interval, p_value
 from bidsdecode.results import Table
 from bidsdecode.specs import parse_pairs
 
-KEYS = ("name", "task", "session", "step", "target", "model", "roi")
+KEYS = ("name", "task", "session", "scope", "step", "target", "model", "roi")
 
 
 def parse_sides(texts: tuple[str, ...]) -> list[dict[str, str]]:
@@ -58,9 +60,10 @@ def compare(scores: pd.DataFrame, sides: list[dict[str, str]], seed: int) -> Tab
         if "n_classes_a" in group and (group["n_classes_a"] - group["n_classes_b"]).abs().max() > 0:
             raise DataError("--compare: the two results have different numbers of classes.")
         difference = (group["value_a"] - group["value_b"]).to_numpy()
-        row = dict(zip(matched, key)) | {"a": names[0], "b": names[1]}
+        row: dict[str, Any] = dict(zip(matched, key)) | {"a": names[0], "b": names[1]}
         row |= {"mean_a": group["value_a"].mean(), "mean_b": group["value_b"].mean()}
         row |= {"difference": difference.mean(), **interval(difference)}
+        row["t"] = row["difference"] / row["sd"] * np.sqrt(len(group)) if row["sd"] > 0 else np.nan
         rows.append(row | {"p": sign_flip_p(difference, seed), "n_participants": len(group)})
     text = "Paired differences (a − b), with a two-sided sign-flip test over participants."
     return Table("comparison", pd.DataFrame(rows), text)

@@ -192,6 +192,9 @@ class Dataset:
             events=events,
             mask=_mask_of(image, siblings),
             confounds=None if ready_made else _confounds_of(image, siblings),
+            segmentation=_segmentation_of(
+                image, [*siblings, *layout.files(image.entities["subject"], "anat")]
+            ),
             metadata=metadata,
             ready_made=ready_made,
         )
@@ -268,6 +271,21 @@ def _mask_of(image: BidsFile, siblings: list[BidsFile]) -> Path | None:
         and [file.entities.get(key) for key in ("space", "cohort", "res")] == place
     ]
     return max(masks, key=lambda file: len(file.entities)).path if masks else None
+
+
+def _segmentation_of(image: BidsFile, files: list[BidsFile]) -> Path | None:
+    """FreeSurfer's parcellation in the image's space. In ``anat``, no space means T1w."""
+    for file in files:
+        space = space_of(
+            {"space": "T1w"} | file.entities if file.path.parent.name == "anat" else file.entities
+        )
+        if (
+            _is_image(file, "dseg")
+            and file.entities.get("desc") == "aparcaseg"
+            and space == space_of(image.entities)
+        ):
+            return file.path
+    return None
 
 
 def _confounds_of(image: BidsFile, siblings: list[BidsFile]) -> Path | None:

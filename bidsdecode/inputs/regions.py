@@ -14,6 +14,7 @@ from bidsdecode.geometry import Geometry, Volume
 from bidsdecode.inputs.files import absence, require
 from bidsdecode.inputs.images import open_image, readable
 from bidsdecode.inputs.layout import parse_name
+from bidsdecode.inputs.lobes import freesurfer_names, lobe_of
 from bidsdecode.inputs.tables import read_table
 from bidsdecode.inputs.variants import is_common, space_of
 from bidsdecode.patterns import Region
@@ -64,7 +65,9 @@ class RegionFiles:
         return Region(name, np.flatnonzero(inside))
 
 
-def locate_regions(settings: Settings, participant: str | None, space: str | None) -> RegionFiles:
+def locate_regions(
+    settings: Settings, participant: str | None, space: str | None, segmentation: Path | None = None
+) -> RegionFiles:
     """Expand the paths, and refuse files whose names say that they are for other data."""
     masks: dict[str, Path] = {}
     for text in settings.mask:
@@ -73,6 +76,7 @@ def locate_regions(settings: Settings, participant: str | None, space: str | Non
             raise UsageError(f'Two masks are named "{name}". Name them as --mask NAME=FILE.')
         masks[name] = _expand(template, participant, space)
     atlas = _expand(settings.atlas, participant, space) if settings.atlas else None
+    atlas = atlas or (segmentation if settings.atlas_as == "mask" else None)
     files = RegionFiles(masks, atlas, settings.mask_threshold)
     require(*(path for path in files.paths if not (settings.dry_run and _is_placeholder(path))))
     return files
@@ -135,6 +139,11 @@ def _atlas(path: Path, geometry: Geometry) -> list[Region]:
     limits.check(len(indices), limits.REGIONS, "labels", path)
     described = _atlas_table(path)
     found = {int(index): rows for index, rows in zip(indices, members(inverse)) if index}
+    if not described and re.search(r"aparc\+?aseg", path.name):
+        described = {index: (name, lobe_of(name)) for index, name in freesurfer_names().items()}
+        found = {index: rows for index, rows in found.items() if index in described}
+    elif not described:
+        log.info("%s has no table beside it, so its regions are named by number.", path.name)
     if not found:
         raise _no_overlap(path)
     if described and (unnamed := [index for index in found if index not in described]):
@@ -156,11 +165,14 @@ def _atlas_table(atlas: Path) -> dict[int, tuple[str, str]]:
     """Each index's name and lobe."""
     path = atlas.with_name(re.sub(r"\.(nii|nii\.gz|mgz|img|hdr)$", "", atlas.name) + ".tsv")
     if absence(path) == "is missing":
-        log.info("There is no %s, so regions are named by number.", path.name)
         return {}
     sheet = read_table(path, ("index", "name", "lobe"))
     indices, names = sheet.numbers("index"), sheet.texts("name").tolist()
-    lobes = sheet.texts("lobe").tolist() if "lobe" in sheet.cells else [""] * len(sheet)
+    lobes = (
+        np.char.lower(sheet.texts("lobe")).tolist()
+        if "lobe" in sheet.cells
+        else map(lobe_of, names)
+    )
     described: dict[int, tuple[str, str]] = {}
     for line, index, name, lobe in zip(sheet.lines, indices, names, lobes):
         if index % 1 != 0 or int(index) in described:

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from bidsdecode.arrays import Floats, Texts
+from bidsdecode.arrays import Flags, Floats, Texts
 from bidsdecode.errors import DataError, MissingInputError
 from bidsdecode.inputs.confounds import Confounds, choose_confounds
 from bidsdecode.inputs.events import read_events, read_pattern_table
@@ -34,6 +34,12 @@ class Run:
     trials: Trials
     times: Floats
     confounds: Confounds
+
+    @property
+    def fixation(self) -> Flags:
+        """The events whose ``trial_type`` says that nothing happened."""
+        kinds = self.trials.columns.get("trial_type", self.trials.label)
+        return np.isin(np.char.lower(kinds), ("fixation", "fix", "rest", "baseline"))
 
 
 def open_run(source: Source, name: str, settings: Settings) -> Run:

@@ -31,6 +31,7 @@ class Source:
     events: Path | None
     mask: Path | None = None
     confounds: Path | None = None
+    segmentation: Path | None = None
     metadata: dict[str, Any] = field(default_factory=dict)
     ready_made: bool = False
     volumes: tuple[tuple[Path, int], ...] = ()

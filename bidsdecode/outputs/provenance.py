@@ -43,7 +43,11 @@ def likeness(record: Record) -> Record:
     It leaves out where the files were, which differs between machines and participants, and
     what changes p-values alone.
     """
-    alike = {k: v for k, v in record.items() if k not in ("derivatives", "betas", "random_seed")}
+    alike = {
+        k: v
+        for k, v in record.items()
+        if k not in ("derivatives", "betas", "random_seed", "compare")
+    }
     for key in {"features", "bids_filter_file"} & set(alike):
         alike[key] = Path(alike[key]).name
     alike["step"] = []

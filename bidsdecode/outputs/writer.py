@@ -81,11 +81,14 @@ class Writer:
         }
         for one in products:
             entities = {label(key): labels[key][text] for key, text in one.entities.items()}
-            about = {"Description": one.description, "Entities": one.entities}
+            about: dict[str, Any] = {"Description": one.description, "Entities": one.entities}
+            about |= {"FormatVersion": dataset.FORMAT_VERSION}
             if isinstance(one, Table):
                 path = self.destination.path(f"{label(one.suffix)}.tsv", entities)
                 self._add(path, partial(write_table, frame=one.frame))
-                self._describe(path, about, Kind="table", Suffix=one.suffix, Summed=one.summed)
+                self._describe(
+                    path, about | one.metadata, Kind="table", Suffix=one.suffix, Summed=one.summed
+                )
             elif geometry is not None:
                 entities |= self._space() | {"stat": label(one.stat)}
                 path = self.destination.path("statmap.nii.gz", entities)

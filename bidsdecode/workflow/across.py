@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from bidsdecode.evaluation.parcels import majority_lobes
 from bidsdecode.evaluation.study import make_study, run_step
 from bidsdecode.geometry import Geometry
 from bidsdecode.inputs.features import read_features
@@ -38,9 +39,20 @@ def run_across(saved: Sequence[Saved], geometry: Geometry, recipe: Recipe) -> Re
     for step in recipe.steps_at("group"):
         announce(f"Running step {step.name} on {len(saved)} participants.")
         regions = locate_regions(step.settings, None, saved[0].about["Space"]).read(geometry)
-        work = work_folder(settings, saved[0].root)
-        results.extend(run_step(step, make_study(step, patterns, regions, workers, features, work)))
-    for score in results.scores:
-        score.extra = {"participant_id": "mean", "scope": "across"} | score.extra
-    results.tagged(scope="across")
+        if step.settings.atlas_as == "mask" and not step.settings.atlas:
+            maps = [
+                one.values(e, geometry)
+                for one in saved
+                for e in one.entries("map")
+                if e["Stat"] == "lobe"
+            ]
+            regions += majority_lobes(maps) if maps else []
+        study = make_study(
+            step, patterns, regions, workers, features, work_folder(settings, saved[0].root)
+        )
+        scope = "across" if study.splitter.across_participants else "within"
+        own = run_step(step, study).tagged(scope=scope)
+        for score in own.scores:
+            score.extra = {"participant_id": "mean", "scope": scope} | score.extra
+        results.extend(own)
     return results

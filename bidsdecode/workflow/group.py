@@ -37,7 +37,7 @@ class _Command:
     bids_dir: Path
     given: Mapping[str, Any]
     settings: Settings
-    comparison: Table | None
+    everything: Sequence[Saved]
 
 
 def run_group(bids_dir: Path, root: Path, given: Mapping[str, Any]) -> Outcome:
@@ -48,8 +48,7 @@ def run_group(bids_dir: Path, root: Path, given: Mapping[str, Any]) -> Outcome:
     # A new name with only one set of results to read needs no --source.
     asked = settings.source or (None if len(names) == 1 and _changes_steps(given) else name)
     source = choose_name(everything, asked or (sides[0].get("name") if sides else None), root)
-    comparison = _comparison(everything, source, sides, settings) if sides else None
-    command, outcome = _Command(bids_dir, given, settings, comparison), Outcome()
+    command, outcome = _Command(bids_dir, given, settings, everything), Outcome()
     own = [one for one in everything if one.name == source]
     for (task, session), saved in cohorts(own, settings).items():
         destination = Destination(root, name or source, None, session, task)
@@ -67,7 +66,9 @@ def run_group(bids_dir: Path, root: Path, given: Mapping[str, Any]) -> Outcome:
 
 def _changes_steps(given: Mapping[str, Any]) -> bool:
     shaping = {name for name, declared in FIELDS.items() if declared.metadata["result"]}
-    return bool(set(given) & (shaping | {"preset", "config"}) - {"session_label"})
+    return bool(
+        set(given) & (shaping | {"preset", "config"}) - {"session_label", "compare", "random_seed"}
+    )
 
 
 def _recipe(saved: Sequence[Saved], given: Mapping[str, Any]) -> tuple[list[Saved], Recipe | None]:
@@ -106,11 +107,15 @@ def _run_cohort(saved: Sequence[Saved], destination: Destination, command: _Comm
         results = summarise(scores, settings.random_seed)
         results.tables += sum_tables(saved)
         results.extend(_own_summaries(saved, geometry, settings, workers))
-        results.tables += [command.comparison] if command.comparison else []
         if geometry is not None:
             results.maps += mean_maps(saved, geometry, workers)
             if recipe and across:
                 results.extend(run_across(saved, geometry, recipe))
+        texts = settings.compare or (
+            recipe.settings.compare if recipe else saved[0].settings["compare"]
+        )
+        if texts:
+            results.tables += _comparison(command, saved, results, parse_sides(tuple(texts)))
     results.notes = found
     space = saved[0].about["Space"] if geometry else "native"
     with saving(destination, space, about, settings.overwrite, workers) as writer:
@@ -158,18 +163,33 @@ def _geometry_for_maps(saved: Sequence[Saved]) -> Geometry | None:
 
 
 def _comparison(
-    everything: Sequence[Saved], source: str, sides: list[dict[str, str]], settings: Settings
-) -> Table:
-    frames = []
-    for name in dict.fromkeys(side.get("name", source) for side in sides):
-        choose_name(everything, name, everything[0].root)
-        own = [one for one in everything if one.name == name]
-        for (task, session), saved in cohorts(own, replace(settings, session_label=())).items():
-            for one in keep_alike(saved):
-                where = {"name": name, "task": task, "session": session}
-                frames.append(
-                    Results(one.scores()).frame().assign(participant_id=one.participant, **where)
-                )
-    table = compare(pd.concat(frames), sides, settings.random_seed)
+    command: _Command, saved: Sequence[Saved], results: Results, sides: list[dict[str, str]]
+) -> list[Table]:
+    """Between this group's own rows, or between saved results of two names, tasks or sessions."""
+    settings, own = command.settings, results.frame()
+    frames = [own[own["participant_id"] != "mean"].assign(name="", task="", session="")]
+    if {"name", "task", "session"} & set(sides[0]):
+        frames = []
+        for name in dict.fromkeys(side.get("name", saved[0].name) for side in sides):
+            choose_name(command.everything, name, saved[0].root)
+            named = [one for one in command.everything if one.name == name]
+            for (task, session), group in cohorts(
+                named, replace(settings, session_label=())
+            ).items():
+                if "task" in sides[0] or task == saved[0].entities.get("task", ""):
+                    where = {"name": name, "task": task, "session": session, "scope": "within"}
+                    frames += [
+                        Results(one.scores())
+                        .frame()
+                        .assign(participant_id=one.participant, **where)
+                        for one in keep_alike(group)
+                    ]
+    try:
+        table = compare(pd.concat(frames), sides, settings.random_seed)
+    except DataError as error:
+        if "compare" in command.given:
+            raise
+        log.warning("The recipe's comparison is left out. %s", error)
+        return []
     table.entities = {"of": " vs ".join(" ".join(side.values()) for side in sides)}
-    return table
+    return [table]

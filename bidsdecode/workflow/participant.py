@@ -7,6 +7,7 @@ from pathlib import Path
 
 from bidsdecode import notes
 from bidsdecode.errors import BidsdecodeError, NothingMatchedError, listing
+from bidsdecode.evaluation.parcels import lobe_map
 from bidsdecode.evaluation.study import make_study, run_step
 from bidsdecode.inputs.dataset import Dataset, NoRunsError
 from bidsdecode.inputs.features import Features, read_features
@@ -161,6 +162,10 @@ def _analyse(
             work = work_folder(recipe.settings, plan.destination.root)
             study = make_study(step, patterns, regions, workers, features, work)
             results.extend(run_step(step, study))
+        if plan.segmentation:
+            results.maps.append(
+                lobe_map(plan.segmentation.read(patterns.geometry), len(patterns.geometry))
+            )
     results.notes = found
     about = {
         "Settings": recipe.record(),

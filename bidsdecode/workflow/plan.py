@@ -54,6 +54,7 @@ class Plan:
     trials: Trials | None = None
     problems: dict[str, list[Problem]] = field(default_factory=dict)
     regions: dict[str, RegionFiles] = field(default_factory=dict)
+    segmentation: RegionFiles | None = None
     geometry: Geometry | None = None
     notes: list[Note] = field(default_factory=list)
     error: BidsdecodeError | None = None
@@ -125,8 +126,11 @@ def _check(plan: Plan, features: Features | None) -> None:
         analysis = step.analysis.build()
         plan.problems[step.name] = analysis.problems(study) if hasattr(analysis, "problems") else []
         plan.regions[step.name] = locate_regions(
-            step.settings, plan.destination.participant, sources[0].space
+            step.settings, plan.destination.participant, sources[0].space, sources[0].segmentation
         )
+    for step in recipe.steps_at("group"):
+        if step.settings.atlas_as == "mask" and not step.settings.atlas and sources[0].segmentation:
+            plan.segmentation = RegionFiles({}, sources[0].segmentation, None)
     for request in plan.requests:
         if len(request.run.times):
             make_design(request, settings, 0.0)

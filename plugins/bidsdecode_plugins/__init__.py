@@ -33,6 +33,11 @@ def bidsdecode_selectors() -> list[Plugin]:
         "selectors",
         ("fisher", "fisher:Fisher", "the k features with the highest Fisher score (ANOVA F)"),
         ("stability", "stability:Stability", "the k features whose item profiles repeat best"),
+        (
+            "factor-stability",
+            "factor_stability:FactorStability",
+            "stable voxels that follow a factor, near its locations",
+        ),
         ("lddr", "lddr:LDDR", "linear discriminant dimensionality reduction"),
     )
 
@@ -63,6 +68,11 @@ def bidsdecode_splitters() -> list[Plugin]:
             "subject_run:BySubjectAndRun",
             "test one participant's run; train on neither",
         ),
+        (
+            "presentations",
+            "presentations:Presentations",
+            "test on the mean of some presentations of each item",
+        ),
         ("item", "item:ByItem", "hold out items and runs together"),
         ("cross", "cross:Cross", "train in one condition, task or session, and test in another"),
         ("contiguous", "contiguous:Contiguous", "stretches of a single run, with gaps between"),
@@ -85,6 +95,18 @@ def bidsdecode_analyses() -> list[Plugin]:
             "overlap:SearchlightOverlap",
             "the overlap of constituents' searchlight regions",
         ),
+        ("factors", "factors:Factors", "two-level factor analysis, at the group level"),
+        (
+            "each-factor",
+            "each_factor:EachFactor",
+            "decoding with each factor alone, and without it",
+        ),
+        (
+            "generative",
+            "generative:Generative",
+            "predicts the images of unseen items from their features",
+        ),
+        generative={"defaults": {"selector": "stability"}},
         searchlight=_WHOLE_SPHERES,
         regions=_WHOLE_SPHERES,
     )
@@ -94,5 +116,6 @@ def bidsdecode_analyses() -> list[Plugin]:
 def bidsdecode_presets() -> list[Plugin]:
     return _plugins(
         "presets",
+        ("just2010", "paths:just2010", "every analysis of Just et al. (2010)"),
         ("barbu2014", "paths:barbu2014", "every analysis of Barbu et al. (2014)"),
     )

@@ -2,7 +2,7 @@
 
 import sys
 
-from tests.benchmarks import commands, decoding, searchlights  # noqa: F401  (they register their cases)
+from tests.benchmarks import commands, decoding, papers, searchlights  # noqa: F401  (they register their cases)
 from tests.benchmarks.harness import CASES, table_row
 
 if __name__ == "__main__":

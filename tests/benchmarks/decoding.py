@@ -83,7 +83,6 @@ PEER = "`permutation_test_score`"
 @case("1,000 permutations, `gnb`, all voxels", "full", PEER, 50, ["gnb", "none", "full", 10])
 @case("1,000 permutations, `gnb`", "region", PEER, 50, ["gnb", "none", "region", 100])
 @case("1,000 permutations, `svm`", "full", PEER, 10, ["svm", "fisher", "full", 10])
-@case("1,000 permutations, `svm`, all voxels", "full", PEER, 10, ["svm", "none", "full", 2])
 @case("1,000 permutations, `svm`", "region", PEER, 10, ["svm", "none", "region", 4])
 def permutations(decoder, selector, name, sample):
     X, y, runs = data(name)

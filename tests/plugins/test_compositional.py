@@ -171,7 +171,7 @@ def test_fingers(data, out):
 def test_the_preset_runs_the_lot(cli, tmp_path, out):
     root = simulate(
         tmp_path / "bids",
-        Sentences(effect=0.8, informative=0.1),
+        Sentences(effect=1.6, informative=0.1),
         Scanner(shape=(6, 6, 6), voxels=100),
         runs=3,
     )
@@ -194,7 +194,7 @@ def test_the_preset_runs_the_lot(cli, tmp_path, out):
     )
     assert set(scores["step"]) == {"within", "zeroshot", "searchlight", "across"}
     for scope in ("within", "across"):
-        assert value(scores, scope=scope, target="verb+object", model="independent") > 2 / 9
+        assert value(scores, scope=scope, target="verb+object", model="independent") > 0.3
     overlaps = pd.concat(map(read_tsv, (out / "group").glob("*_overlap.tsv"))).query(
         "participant_id == 'mean'"
     )

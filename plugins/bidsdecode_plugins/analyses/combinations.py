@@ -42,6 +42,8 @@ class Factorial:
         parts = [self.study.trials[column] for column in self.columns]
         labels = np.where(np.any([part != "" for part in parts], axis=0), _joined(parts), "")
         problem = self.study.problem(name_of(self.columns), labels, complete=False)
+        if any(fold.average is not None for fold in problem.folds):
+            raise UsageError("This analysis cannot average test trials. Use --cv run.")
         # Centring is safe only if it is for every constituent.
         ways = {single.normalize for single in self.singles.values()}
         return replace(problem, normalize=ways.pop() if len(ways) == 1 else "none")

@@ -18,6 +18,7 @@ from bidsdecode import (
     Table,
     binomial_p,
 )
+from bidsdecode_plugins.analyses.identification import category_scores, item_table, shares_by_lobe
 from bidsdecode_plugins.analyses.linear_maps import combine_maps, fold_maps
 from bidsdecode_plugins.analyses.tables import confusion, predictions
 
@@ -29,10 +30,12 @@ class Decode:
     """whole_brain: decode the whole brain too, when masks or an atlas are given.
 
     motion_control: repeat the analysis on the motion parameters alone.
+    items: add each class's rank accuracy, and that within categories. ``--category`` implies it.
     """
 
     whole_brain: bool = False
     motion_control: bool = True
+    items: bool = False
 
     def problems(self, study: Study) -> list[Problem]:
         return [study.problem(target) for target in study.settings.target]
@@ -43,7 +46,7 @@ class Decode:
             regions = [Region("brain", np.arange(len(study.patterns.geometry)), "brain"), *regions]
         for problem in self.problems(study):
             permutations = study.permutations(problem)
-            job = partial(_decode, study, problem, study.values(problem), permutations)
+            job = partial(_decode, self.items, study, problem, study.values(problem), permutations)
             done = study.each_region(job, regions, f"Decoding {problem.target}")
             for scored, _ in done:
                 results.extend(scored)
@@ -54,13 +57,22 @@ class Decode:
 
 
 def _decode(
-    study: Study, problem: Problem, X: Floats, permutations: Permutations, region: Region
+    items: bool,
+    study: Study,
+    problem: Problem,
+    X: Floats,
+    permutations: Permutations,
+    region: Region,
 ) -> tuple[Results, dict[str, Floats]]:
     label = f"Decoding {problem.target}"
     evaluation = study.cross_validate(problem, X, permutations, region, label=label)
     where = {"target": problem.target, "model": "single", "roi": region.name}
     scores = evaluation.summary(**where)
     tables = [predictions(evaluation, where), confusion(evaluation, where)]
+    tables += shares_by_lobe(evaluation, study.patterns.geometry.take(region.features), where)
+    if items or study.settings.category:
+        tables.append(item_table(evaluation, where))
+        scores += category_scores(evaluation, study.settings.category, where)
     return Results(scores, tables), fold_maps(evaluation, X, region.features)
 
 

@@ -67,7 +67,7 @@ class Searchlight(Spheres):
             maps = study.searchlight(problems, permutations, *how)
             observed[region.name] = [values[0] for values in maps]
             for problem, values in zip(problems, maps):
-                truth = problem.y[np.concatenate([fold.test for fold in problem.folds])]
+                truth = problem.y[np.concatenate([fold.tested for fold in problem.folds])]
                 level = chance(self.metric, truth[truth >= 0], len(problem.classes))
                 model = "single" if problem.target in study.settings.target else "joint"
                 where = {"target": problem.target, "model": model, "roi": region.name}

@@ -9,7 +9,7 @@ from bidsdecode import Evaluation, Table
 def predictions(evaluation: Evaluation, entities: dict[str, str]) -> Table:
     problem = evaluation.problem
     names = np.array([*problem.classes, ""])
-    sizes = [len(fold.test) for fold in problem.folds]
+    sizes = [len(fold.tested) for fold in problem.folds]
     own = {
         "fold": np.repeat([fold.name for fold in problem.folds], sizes),
         "true": names[evaluation.truth],

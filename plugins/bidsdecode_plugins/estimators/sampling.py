@@ -14,7 +14,7 @@ _SLACK = 0.05
 
 
 class _Sampler:
-    """units: each voxel's SD within its run, percent of its mean, or the image's own."""
+    """units: each voxel's SD within its run, percent change from its mean at rest, or the image's own."""
 
     units: Scale
 
@@ -27,14 +27,20 @@ class _Sampler:
         count = chosen.sum(axis=1, keepdims=True)
         means = design.membership @ (chosen / np.maximum(count, 1))
         events = design.membership @ (count > 0)
-        return design.clean(means.T).T / np.where(events > 0, events, np.nan)
+        means /= np.where(events > 0, events, 1)
+        if self.units == "percent":
+            means -= design.rest / design.rest.sum()
+        return np.where(events > 0, design.clean(means.T).T, np.nan)
 
     def scale(self, design: Design, series: Series) -> Floats:
         if self.units == "zscore":
             volumes = int((~design.censored).sum())
             spread = series.residual_sd(design.nuisance, volumes)
             return spread * np.sqrt(design.degrees_of_freedom / volumes)
-        return series.mean / 100 if self.units == "percent" else np.ones_like(series.mean)
+        if self.units == "percent":
+            at_rest = series.apply(design.clean((design.rest / design.rest.sum())[:, None]).T)[0]
+            return (series.mean + at_rest) / 100
+        return np.ones_like(series.mean)
 
 
 @dataclass(frozen=True)

@@ -40,3 +40,9 @@ def best(scores: Floats, k: int) -> Ints | None:
     if spare := len(kept) - k:
         kept = np.delete(kept, np.flatnonzero(scores[kept] == least)[-spare:])
     return kept
+
+
+def best_of(scores: Floats, features: Ints, k: int) -> Ints:
+    """The ``k`` of these features that score highest."""
+    kept = best(scores[features], k)
+    return features if kept is None else features[kept]

@@ -1,50 +1,91 @@
 """Selection by stability across presentations (Mitchell et al. 2008; Just et al. 2010)."""
 
-from typing import Any, Self
+from collections.abc import Iterator, Sequence
+from typing import Any, Literal, Self
 
 import numpy as np
 import pandas as pd
 from pydantic import PositiveInt
 
-from bidsdecode import Batch, DataError, Floats, Ints, Trials
-from bidsdecode_plugins.selectors.base import Selector, best
+from bidsdecode import LOBES, Batch, Floats, Fold, Geometry, Ints, Trials, UsageError, codes
+from bidsdecode_plugins.selectors.base import Selector, best, best_of
+from bidsdecode_plugins.selectors.held_out import Stack, by_training_group, require_presentations
 
 
 class Stability(Selector):
     """Keeps the ``k`` features whose profile over items is most alike between presentations.
 
-    Without ``trials``, the items are the classes and a presentation is their n-th occurrence.
+    per: "lobe" keeps that many in each lobe. Without ``trials``, the items are the classes and a
+    presentation is their n-th occurrence.
     """
 
-    def __init__(self, k: PositiveInt = 500) -> None:
+    def __init__(self, k: PositiveInt = 80, per: Literal["region", "lobe"] = "region") -> None:
         self.k = k
+        self.per = per
 
-    def fit(self, X: Any, y: Any, trials: Trials | None = None) -> Self:
+    def fit(
+        self, X: Any, y: Any, trials: Trials | None = None, geometry: Geometry | None = None
+    ) -> Self:
         X, y = self._validated(X, y)
         if trials is None:
             items, presentations = y, pd.Series(y).groupby(y).cumcount().to_numpy()
         else:
             items, presentations = trials.item, trials.presentations()
         self.scores_ = stability(X, items, presentations)
-        self.kept_ = best(self.scores_, self.k)
+        self.kept_ = self._keep(self.scores_, self._lobes(geometry))
         return self
 
     def select_batch(self, batch: Batch) -> list[list[Ints | None]]:
-        if self.k >= batch.X.shape[1]:
+        lobes = self._lobes(batch.geometry)
+        if self.k >= batch.X.shape[1] and not lobes:
             return [[None] * len(batch.folds) for _ in batch.labels]
         supports = []
         for trials in batch.trials:
-            profiles = Profiles(batch.X, trials.item)
-            supports.append(
-                [
-                    best(
-                        profiles.stability(fold.train, trials.take(fold.train).presentations()),
-                        self.k,
-                    )
-                    for fold in batch.folds
-                ]
-            )
+            scores = fold_stabilities(batch.X, trials, batch.folds)
+            kept = {number: self._keep(values, lobes) for number, values in scores}
+            supports.append([kept[number] for number in range(len(kept))])
         return supports
+
+    def _lobes(self, geometry: Geometry | None) -> list[Ints]:
+        return list(lobe_features(geometry).values()) if self.per == "lobe" else []
+
+    def _keep(self, scores: Floats, lobes: list[Ints]) -> Ints | None:
+        if not lobes:
+            return best(scores, self.k)
+        return np.sort(np.concatenate([best_of(scores, own, self.k) for own in lobes]))
+
+
+def lobe_features(geometry: Geometry | None) -> dict[str, Ints]:
+    if geometry is None or geometry.lobes is None:
+        raise UsageError(
+            "This step needs lobes. Pass an --atlas whose table has a lobe column or the names of "
+            "AAL, Harvard-Oxford or FreeSurfer, or leave the step out with --skip-step."
+        )
+    names = set(geometry.lobes.tolist()) - {""}
+    return {
+        name: np.flatnonzero(geometry.lobes == name) for name in sorted(names & set(LOBES) or names)
+    }
+
+
+def fold_stabilities(
+    X: Floats, trials: Trials, folds: Sequence[Fold]
+) -> Iterator[tuple[int, Floats]]:
+    """Each fold's number, with the stability over its training trials, in any order."""
+    who, profiles = codes(trials.participant), Profiles(X, trials.item)
+    for rows, numbers in by_training_group(trials, folds):
+        if rows is not None:
+            stack = Stack.of(X, trials, rows)
+            yield from zip(
+                numbers, stack.stabilities([folds[number].held_out for number in numbers])
+            )
+            continue
+        for number in numbers:
+            train = folds[number].train
+            if len(profiles.known) > 64 or (
+                number and who[train[0]] != who[folds[number - 1].train[0]]
+            ):
+                profiles.known.clear()
+            yield number, profiles.stability(train, trials.presentations(train))
 
 
 def stability(X: Floats, items: Any, presentations: Ints) -> Floats:
@@ -74,11 +115,7 @@ class Profiles:
             if len(shown) > 1:
                 total[slice(None) if len(shown) == len(total) else shown] += profile
                 own, count = own + varies, count + 1
-        if count < 2:
-            raise DataError(
-                f"Stability needs two training presentations of two or more items, and has {count}"
-                ". Check --item and --presentation, or choose another --selector."
-            )
+        require_presentations(count)
         return (np.einsum("ij,ij->j", total, total) - own) / (count * (count - 1))
 
     def _profile(self, rows: Ints) -> tuple[Ints, Floats, Floats]:

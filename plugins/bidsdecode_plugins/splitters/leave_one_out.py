@@ -1,10 +1,11 @@
 """Leave one run, session or participant out."""
 
 from collections.abc import Iterator
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from bidsdecode import DataError, Fold, Splitter, Texts, Trials
+from bidsdecode import DataError, Fold, Ints, Splitter, Texts, Trials, codes
 
 
 class ByRun(Splitter):
@@ -18,12 +19,21 @@ class BySession(Splitter):
         return leave_one_out(np.char.add("ses-", trials.session), "session", "Use --cv run.")
 
 
+@dataclass(frozen=True)
 class BySubject(Splitter):
+    """average: use each participant's mean pattern of each item, and z-score each feature over the
+    training set and over the test set separately, as Just et al. (2010) do."""
+
+    average: bool = False
     across_participants = True
+
+    def merged(self, trials: Trials) -> Ints | None:
+        return codes(trials.participant, trials.item) if self.average else None
 
     def split(self, trials: Trials) -> Iterator[Fold]:
         names = np.char.add("sub-", trials.participant)
-        return leave_one_out(names, "participant", "Run more participants first.")
+        for fold in leave_one_out(names, "participant", "Run more participants first."):
+            yield replace(fold, standardize=self.average)
 
 
 def run_names(trials: Trials) -> Texts:

@@ -1,0 +1,87 @@
+"""What a cross-validation gives."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from bidsdecode.arrays import Floats, Ints
+from bidsdecode.evaluation.metrics import METRICS, Tally, chance
+from bidsdecode.evaluation.problem import Problem
+from bidsdecode.results import Score, mean_score
+
+
+@dataclass(frozen=True, eq=False)
+class FoldFit:
+    """One fold under the true labels.
+
+    scores: (test trials, classes). features: the columns that reached the decoder, if known.
+    weights: (classes, len(features)) for a linear decoder.
+    """
+
+    scores: Floats
+    features: Ints | None
+    weights: Floats | None
+
+
+@dataclass(frozen=True, eq=False)
+class Evaluation:
+    """A cross-validation under the true labels and under each permutation."""
+
+    problem: Problem
+    fits: list[FoldFit]
+    tally: Tally
+    by_participant: dict[str, Tally]
+    #: (labelings, predictions), the class predicted under each labeling.
+    guesses: Ints
+    scheme: str = "none"
+
+    @cached_property
+    def rows(self) -> Ints:
+        """The problem's row for each prediction, fold after fold."""
+        return np.concatenate([fold.tested for fold in self.problem.folds])
+
+    @cached_property
+    def scores(self) -> Floats:
+        """(predictions, classes), higher is likelier."""
+        return np.concatenate([fit.scores for fit in self.fits])
+
+    @property
+    def predicted(self) -> Ints:
+        return self.guesses[0]
+
+    @property
+    def truth(self) -> Ints:
+        return self.problem.y[self.rows]
+
+    def summary(self, **where: str) -> list[Score]:
+        """A score for each metric, balanced accuracy first. ``where`` gives target, model, roi.
+
+        Where folds test different participants, these are the means of the participants' own
+        scores, which follow.
+        """
+        if len(self.by_participant) < 2:
+            return self._scores(self.tally, self.truth, where)
+        tested, own = self.problem.trials.participant[self.rows], []
+        for who, tally in self.by_participant.items():
+            own += self._scores(
+                tally, self.truth[tested == who], where, participant_id=f"sub-{who}"
+            )
+        return [mean_score(own[i :: len(METRICS)]) for i in range(len(METRICS))] + own
+
+    def _scores(self, tally: Tally, truth: Ints, where: dict[str, str], **more: str) -> list[Score]:
+        truth, n_classes = truth[truth >= 0], len(self.problem.classes)
+        used = [len(fit.features) for fit in self.fits if fit.features is not None]
+        extra = {"n_classes": n_classes, "n_features": float(np.mean(used)) if used else np.nan}
+        extra |= {"shared_null": 1} if self.scheme == "items" else {}
+        return [
+            Score.tested(
+                name,
+                tally.metric(name),
+                chance=chance(name, truth, n_classes),
+                n_trials=len(truth),
+                extra=more | extra,
+                **where,
+            )
+            for name in METRICS
+        ]

@@ -1,0 +1,1 @@
+"""``bidsdecode-features``: a features table from a plain-text corpus."""

@@ -1,0 +1,1 @@
+"""The factor analysis of Just et al. (2010), shared by a selector and two analyses."""
