@@ -1,5 +1,6 @@
 """The Python API: the same settings as the command line, on a dataset or on plain arrays."""
 
+import os
 from collections.abc import Mapping
 from os import PathLike
 from pathlib import Path
@@ -15,14 +16,15 @@ from bidsdecode.errors import DataError, UnknownLevelError, UsageError, suggesti
 from bidsdecode.evaluation.study import make_study, run_step
 from bidsdecode.geometry import Geometry, Points
 from bidsdecode.inputs.features import read_features
+from bidsdecode.inputs.layout import Layout
 from bidsdecode.inputs.regions import locate_regions
 from bidsdecode.inputs.tables import as_label
 from bidsdecode.patterns import Patterns
-from bidsdecode.recipe import LEVELS, make_recipe
+from bidsdecode.recipe import LEVELS, make_recipe, shared_settings
 from bidsdecode.results import Outcome, Results
-from bidsdecode.settings import FIELDS, INPUT, PATTERNS
+from bidsdecode.settings import FIELDS, INPUT, PATTERNS, work_folder
 from bidsdecode.trials import Trials, numbers, occurrences
-from bidsdecode.workers import Workers, available_cores, one_blas_thread
+from bidsdecode.workers import Workers, pool_of, worker_count
 
 
 def run(
@@ -48,14 +50,33 @@ def run_level(
         raise UnknownLevelError(
             f'The level must be participant or group, not "{level}".{suggestion(level, LEVELS)}'
         )
-    with one_blas_thread():
-        if level == "group":
+    shared = shared_settings(settings)
+    if not os.access(os.path.expanduser("~"), os.W_OK):
+        # Matplotlib insists on a folder for its list of fonts.
+        os.environ.setdefault("MPLCONFIGDIR", str(work_folder(shared, output_dir) / "matplotlib"))
+    with pool_of(shared):
+        if shared.reports_only:
+            everyone = [
+                f"sub-{who}"
+                for who in shared.participant_label or Layout(output_dir).participants()
+            ]
+            outcome = Outcome(
+                owners=["group"] if level == "group" else everyone or ["participants"]
+            )
+        elif level == "group":
             from bidsdecode.workflow.group import run_group
 
-            return run_group(bids_dir, output_dir, settings)
-        from bidsdecode.workflow.participant import run_participants
+            outcome = run_group(bids_dir, output_dir, settings)
+        else:
+            from bidsdecode.workflow.participant import run_participants
 
-        return run_participants(bids_dir, output_dir, make_recipe(settings), keep_all)
+            outcome = run_participants(bids_dir, output_dir, make_recipe(settings), keep_all)
+        if outcome.owners and not shared.skip_reports:
+            from bidsdecode.report.pages import write_reports
+
+            workers = Workers(worker_count(shared))
+            outcome.failures |= write_reports(output_dir, outcome.owners, workers)
+    return outcome
 
 
 def decode(
@@ -93,8 +114,9 @@ def decode(
         raise DataError(f"patterns has {size} features, but the geometry has {len(geometry)}.")
     features = read_features(recipe.settings.features) if recipe.settings.features else None
     table = features.join(table, recipe.steps[0].settings) if features else table
-    workers, results = Workers(recipe.settings.nprocs or available_cores()), Results()
-    with one_blas_thread(), notes.collect() as results.notes:
+    results = Results()
+    with pool_of(recipe.settings), notes.collect() as results.notes:
+        workers = Workers(worker_count(recipe.settings))
         for step in recipe.steps:
             regions = locate_regions(step.settings, None, None).read(geometry)
             study = make_study(

@@ -1,6 +1,7 @@
 """The command line. It imports nothing heavy until there is work to do."""
 
 import argparse
+import json
 import logging
 import sys
 from collections.abc import Sequence
@@ -8,7 +9,7 @@ from pathlib import Path
 from typing import Any, Literal, NoReturn, get_args, get_origin
 
 from bidsdecode import __version__
-from bidsdecode.errors import BidsdecodeError, UsageError, suggestion
+from bidsdecode.errors import BidsdecodeError, UsageError, listing, suggestion
 from bidsdecode.notes import Titles
 from bidsdecode.settings import FIELDS, GROUPS, flag, is_repeated
 
@@ -34,6 +35,7 @@ def make_parser() -> argparse.ArgumentParser:
     add("level", nargs="?", metavar="{participant,group}", help="the analysis level")
     add("--demo", metavar="DIR", help="simulate a small study in DIR, and decode it")
     add("--list-plugins", action="store_true", help="show the plugins and their options")
+    add("--bids-exec-spec", action="store_true", help="print a Boutiques descriptor")
     add("--version", action="version", version=f"bidsdecode {__version__}")
     add("-v", "--verbose", action="count", help="show tracebacks and more detail")
     groups = {title: parser.add_argument_group(title) for title in GROUPS}
@@ -103,6 +105,11 @@ def _dispatch(options: dict[str, Any]) -> None:
 
         print(Registry(map(Path, options.get("plugin_dir", ()))).describe())
         return
+    if options.pop("bids_exec_spec", False):
+        from bidsdecode.boutiques import descriptor
+
+        print(json.dumps(descriptor(), indent=2))
+        return
     places = [options.pop(name, None) for name in ("bids_dir", "output_dir", "level")]
     if "demo" in options:
         from bidsdecode.simulate.demo import prepare_demo
@@ -128,4 +135,7 @@ def _run(bids_dir: Path, output_dir: Path, level: str, options: dict[str, Any]) 
     outcome = run_level(bids_dir, output_dir, level, options, keep_all=False)
     if outcome.results.scores:
         print(f"\n{score_table(outcome.results.scores)}\n\nResults are in {output_dir}")
+    pages = (output_dir / f"{owner}.html" for owner in dict.fromkeys(outcome.owners))
+    if written := [page for page in pages if page.exists()]:
+        print(f"Open {listing(written, 3)}")
     outcome.raise_failures()

@@ -18,6 +18,7 @@ class Plugin:
         Its keyword arguments are the plugin's options, typed by their annotations or defaults.
     defaults: for an analysis, settings that it prefers to the global defaults.
     version: recorded in the outputs and in cache keys; by default the package's.
+    reference: a publication for the report's methods, as "Authors (year), where".
     """
 
     name: str
@@ -25,6 +26,7 @@ class Plugin:
     factory: Callable[..., Any] | str
     defaults: Mapping[str, Any] = field(default_factory=dict)
     version: str = ""
+    reference: str = ""
 
 
 class Hooks:

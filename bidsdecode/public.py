@@ -20,11 +20,14 @@ from bidsdecode.inputs.features import Features, read_features
 from bidsdecode.inputs.lobes import LOBES
 from bidsdecode.inputs.tables import read_table
 from bidsdecode.patterns import Patterns, Region
-from bidsdecode.results import Map, Results, Score, Table, mean_score
+from bidsdecode.report.brains import outlines
+from bidsdecode.report.canvas import COLOURS
+from bidsdecode.results import Figure, Map, Results, Score, Table, mean_score
 from bidsdecode.settings import Settings
 from bidsdecode.trials import Trials, codes, members, numbers
 
 __all__ = [
+    "COLOURS",
     "LOBES",
     "Batch",
     "BidsdecodeError",
@@ -32,6 +35,7 @@ __all__ = [
     "Design",
     "Evaluation",
     "Features",
+    "Figure",
     "Floats",
     "Fold",
     "Gathered",
@@ -67,6 +71,7 @@ __all__ = [
     "mean_score",
     "members",
     "numbers",
+    "outlines",
     "p_value",
     "rank_accuracy",
     "read_features",

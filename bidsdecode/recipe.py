@@ -41,6 +41,7 @@ class Recipe:
     settings: Settings
     steps: tuple[Step, ...]
     registry: Registry
+    given: Mapping[str, Any]
 
     def steps_at(self, level: str) -> list[Step]:
         return [step for step in self.steps if step.level == level]
@@ -99,7 +100,7 @@ def make_recipe(given: Mapping[str, Any], recorded: Layer | None = None) -> Reci
         raise UsageError("--skip-step leaves no step to run.")
     if settings.per == "condition":
         _require_one_set_of_conditions(steps)
-    return Recipe(name, settings, tuple(steps), registry)
+    return Recipe(name, settings, tuple(steps), registry, layers[-1].shared)
 
 
 def shared_settings(given: Mapping[str, Any]) -> Settings:
@@ -131,7 +132,7 @@ def read_layer(path: Path) -> Layer:
     for values in (layer.shared, *layer.steps.values()):
         for name, value in values.items():
             if name in FIELDS and FIELDS[name].metadata["path"]:
-                values[name] = _anchor(value, path.parent)
+                values[name] = anchor(value, path.parent)
     return layer
 
 
@@ -224,9 +225,9 @@ def _require_one_set_of_conditions(steps: list[Step]) -> None:
             )
 
 
-def _anchor(value: Any, folder: Path) -> Any:
+def anchor(value: Any, folder: Path) -> Any:
     if isinstance(value, tuple):
-        return tuple(_anchor(one, folder) for one in value)
+        return tuple(anchor(one, folder) for one in value)
     if isinstance(value, Path):
         return folder / value
     name, path = parse_named_path(value)
@@ -239,7 +240,7 @@ def _plain(settings: Settings, step: bool) -> dict[str, Any]:
         value = getattr(settings, name)
         if declared.metadata["result"] and declared.metadata["step"] == step and value is not None:
             if declared.metadata["path"]:
-                value = _anchor(value, Path.cwd())
+                value = anchor(value, Path.cwd())
             if is_repeated(name):
                 value = list(value)
             plain[name] = str(value) if isinstance(value, Path) else value

@@ -11,6 +11,7 @@ from importlib import metadata, util
 from pathlib import Path
 from typing import Any
 
+import cloudpickle
 import pluggy
 from pydantic import TypeAdapter, ValidationError
 
@@ -178,7 +179,10 @@ class _FileImport:
     def __call__(self) -> object:
         name = f"bidsdecode_lab_{self.digest}"
         spec = util.spec_from_file_location(name, self.path)
-        assert spec and spec.loader
+        assert spec
         module = sys.modules[name] = util.module_from_spec(spec)
-        spec.loader.exec_module(module)
+        # Not through the loader, which would write bytecode into the lab's folder.
+        exec(compile(self.path.read_bytes(), self.path, "exec"), vars(module))
+        # Workers on other machines cannot import it, so its code travels with each job.
+        cloudpickle.register_pickle_by_value(module)
         return module

@@ -93,18 +93,33 @@ class Map:
 
 
 @dataclass
+class Figure:
+    """drawing: a matplotlib figure, or a function that draws on the empty one that it is given.
+
+    A function costs nothing unless the figure is saved. It must be picklable, as a ``partial`` is.
+    """
+
+    name: str
+    drawing: Any
+    description: str = ""
+    entities: dict[str, str] = field(default_factory=dict)
+
+
+@dataclass
 class Results:
-    """Scores, tables and maps, with the notes that were logged while they were made."""
+    """Scores, tables, maps and figures, with the notes that were logged while they were made."""
 
     scores: list[Score] = field(default_factory=list)
     tables: list[Table] = field(default_factory=list)
     maps: list[Map] = field(default_factory=list)
+    figures: list[Figure] = field(default_factory=list)
     notes: list[Note] = field(default_factory=list)
 
     def extend(self, other: "Results") -> None:
         self.scores += other.scores
         self.tables += other.tables
         self.maps += other.maps
+        self.figures += other.figures
         self.notes += [note for note in other.notes if note not in self.notes]
 
     def stamped(self, step: str, analysis: str) -> "Results":
@@ -114,14 +129,14 @@ class Results:
         return self.tagged(step=step)
 
     def tagged(self, **entities: str) -> "Results":
-        """Give every table and map these entities."""
+        """Give every table, map and figure these entities."""
         for product in self.products:
             product.entities = entities | product.entities
         return self
 
     @property
-    def products(self) -> list[Table | Map]:
-        return [*self.tables, *self.maps]
+    def products(self) -> list[Table | Map | Figure]:
+        return [*self.tables, *self.maps, *self.figures]
 
     def frame(self) -> pd.DataFrame:
         """The scores, a row for each."""
@@ -153,6 +168,8 @@ class Outcome:
 
     results: Results = field(default_factory=Results)
     failures: dict[str, BidsdecodeError] = field(default_factory=dict)
+    #: Whose results were saved: ``sub-<label>`` or ``group``.
+    owners: list[str] = field(default_factory=list)
 
     def raise_failures(self) -> None:
         """Raise one error that names every failure, with the first one's exit code."""

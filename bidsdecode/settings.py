@@ -171,6 +171,11 @@ class Settings:
     work_dir: Path | None = setting(
         None, RUNNING, "DIR", "where patterns are cached; by default `OUTPUT_DIR/.work`",
         result=False, path=True, aliases=("-w",))
+    dask_scheduler: str | None = setting(
+        None, RUNNING, "ADDRESS", "send the tasks to this Dask cluster", result=False)
+    reports_only: bool = setting(
+        False, RUNNING, None, "rebuild the HTML reports from the saved results", result=False)
+    skip_reports: bool = setting(False, RUNNING, None, "write no HTML report", result=False)
     dry_run: bool = setting(
         False, RUNNING, None, "print the runs, classes and folds; read no image data and write "
         "nothing", result=False)

@@ -6,6 +6,7 @@ import sys
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import BrokenExecutor, ProcessPoolExecutor
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
@@ -13,14 +14,37 @@ import joblib
 import scipy.linalg  # noqa: F401  (threadpoolctl can limit only a BLAS that is loaded)
 from threadpoolctl import threadpool_limits
 
+from bidsdecode.cluster import connected, on_cluster
 from bidsdecode.errors import BidsdecodeError
 from bidsdecode.progress import track
+from bidsdecode.settings import Settings
 
 T = TypeVar("T")
 R = TypeVar("R")
 
 # Set in a worker only, where it also keeps tasks from starting pools of their own.
 _job: Callable[[Any], Any] | None = None
+# Set while a command uses a Dask cluster.
+_client: Any = None
+
+
+@contextmanager
+def pool_of(settings: Settings) -> Iterator[None]:
+    """Within this context, tasks go where the settings say, and BLAS has one thread."""
+    global _client
+    address = settings.dask_scheduler
+    with one_blas_thread(), connected(address) if address else nullcontext() as _client:
+        try:
+            yield
+        finally:
+            _client = None
+
+
+def worker_count(settings: Settings) -> int:
+    if _client:
+        # Even a cluster of one is where the user asked for the work to go.
+        return max(len(_client.nthreads()), 2)
+    return settings.nprocs or available_cores()
 
 
 def available_cores() -> int:
@@ -47,7 +71,13 @@ class Workers:
         the tasks small.
         """
         count = 1 if _job else min(self.count, len(tasks))
-        results = _in_processes(job, tasks, count) if count > 1 else map(job, tasks)
+        results: Iterator[R] = map(job, tasks)
+        if count > 1:
+            results = (
+                on_cluster(_client, _run_sent, job, tasks)
+                if _client
+                else _in_processes(job, tasks, count)
+            )
         return track(results, len(tasks), label) if label and not _job else results
 
 

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 REPOSITORY = Path(__file__).parent.parent
-QUICK = ("--permutations", "0", "--nprocs", "1")
+QUICK = ("--permutations", "0", "--nprocs", "1", "--skip-reports")
 
 
 @dataclass

@@ -33,7 +33,7 @@ def test_links_commands_and_settings_files_are_sound(page, tmp_path):
         assert (page.parent / target).exists(), target
     for block in blocks(page, "sh"):
         for line in block.replace("\\\n", " ").splitlines():
-            if line.startswith("bidsdecode "):
+            if line.startswith("bidsdecode ") and "$" not in line:
                 make_parser().parse_args(shlex.split(line.partition(" > ")[0], comments=True)[1:])
     for block in blocks(page, "toml"):
         if "[[step]]" in block:

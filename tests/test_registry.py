@@ -93,6 +93,6 @@ def test_the_core_never_imports_a_plugin_and_plugins_use_only_the_public_api():
     for path in (REPOSITORY / "bidsdecode").rglob("*.py"):
         assert "bidsdecode_plugins" not in path.read_text(), path
     for path in (REPOSITORY / "plugins").rglob("*.py"):
-        assert "from bidsdecode." not in path.read_text().replace("from bidsdecode.testing", ""), (
+        assert "from bidsdecode." not in path.read_text().replace("from bidsdecode.compiled", ""), (
             path
         )

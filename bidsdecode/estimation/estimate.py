@@ -11,7 +11,7 @@ import numpy as np
 from bidsdecode.arrays import Flags, Floats, Ints
 from bidsdecode.errors import DataError, listing
 from bidsdecode.estimation.design import Design, Series
-from bidsdecode.estimation.shift import SHIFTS, Shift, choose_shift, evidence
+from bidsdecode.estimation.shift import LAGS, SHIFTS, Shift, choose_shift, evidence
 from bidsdecode.geometry import Geometry
 from bidsdecode.inputs.images import bright_sites, read_volumes
 from bidsdecode.inputs.regions import sample
@@ -99,7 +99,11 @@ def estimate(
     values = np.empty((starts[-1], len(sites)), dtype=np.float32)
     kept, usable = np.empty(len(values), bool), np.ones(len(sites), bool)
     motion: list[Floats | None] = [None] * len(requests)
-    sums = {task: np.zeros((2, len(SHIFTS), len(sites)), np.float32) for task in tasks if search}
+    sums = {
+        task: np.zeros((2, len(SHIFTS) + len(LAGS), len(sites)), np.float32)
+        for task in tasks
+        if search
+    }
 
     def read(numbers: list[int], search: bool) -> None:
         job = partial(_estimate_run, requests, sites, estimator, settings, shifts, search)

@@ -1,7 +1,7 @@
 """``--hrf-shift auto``: finds a common error in the events' timing, without using any label."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -10,6 +10,8 @@ from bidsdecode.estimation.design import Design, Series, orthonormal
 from bidsdecode.estimation.hrf import responses
 
 SHIFTS = np.arange(-10, 10.01, 0.5)
+#: Seconds from onset at which the mean response is described.
+LAGS = np.arange(-10, 25.0)
 _ZERO = int(np.flatnonzero(SHIFTS == 0)[0])
 #: Beyond this, a shift is more than people's haemodynamics differ.
 SUSPICIOUS = 2.5
@@ -22,10 +24,13 @@ class Shift:
     seconds: float
     reason: str
     curve: list[float]
+    #: Their mean signal at each of ``LAGS``, with deactivations flipped.
+    response: list[float] = field(default_factory=list)
 
 
 def evidence(design: Design, series: Series) -> Floats:
-    """(shifts, features): z of one regressor of all events, after prewhitening."""
+    """(shifts + lags, features): z of one regressor of all events at each shift, after
+    prewhitening; then the mean signal round their onsets."""
     kept = ~design.censored
     delays = design.times[:, None] - design.onsets
     regressors = np.column_stack(
@@ -49,19 +54,32 @@ def evidence(design: Design, series: Series) -> Floats:
     regressors /= np.maximum(np.linalg.norm(regressors, axis=0), 1e-9)
     basis, tests = nuisance.astype(np.float32), regressors.T.astype(np.float32)
     freedom = max(design.degrees_of_freedom - 1, 1)
-    z = np.empty((len(SHIFTS), series.values.shape[1]), dtype=np.float32)
+    locked = design.clean(_locking(design).T).T.astype(np.float32)
+    z = np.empty((len(SHIFTS) + len(LAGS), series.values.shape[1]), dtype=np.float32)
     for start in range(0, z.shape[1], 2048):
         block = whiten(series.values[:, start : start + 2048])
         block -= basis @ (basis.T @ block)
-        r = tests @ block / np.maximum(np.sqrt(np.einsum("ij,ij->j", block, block)), 1e-30)
-        z[:, start : start + 2048] = np.arctanh(np.clip(r, -0.9999, 0.9999)) * freedom**0.5
+        length = np.maximum(np.sqrt(np.einsum("ij,ij->j", block, block)), 1e-30)
+        r = np.clip(tests @ block / length, -0.9999, 0.9999)
+        mean = locked @ series.values[:, start : start + 2048] / length
+        z[:, start : start + 2048] = np.vstack([np.arctanh(r), mean]) * freedom**0.5
     return z
+
+
+def _locking(design: Design) -> Floats:
+    """(lags, volumes): averages the volumes nearest to each lag after the onsets."""
+    step = np.median(np.diff(design.times))
+    since = design.times[:, None] - design.onsets
+    weights = np.array([np.maximum(1 - np.abs(since - lag) / step, 0).sum(axis=1) for lag in LAGS])
+    return weights / np.maximum(weights.sum(axis=1, keepdims=True), 1e-9)
 
 
 def choose_shift(sums: Iterable[Floats], counts: Iterable[int]) -> Shift:
     """Decide from the summed ``evidence`` of the odd runs and of the even runs."""
     halves = [(total, count) for total, count in zip(sums, counts) if count]
-    pooled = np.abs(sum(total for total, _ in halves)) / np.sqrt(sum(n for _, n in halves))
+    runs = sum(count for _, count in halves)
+    signed, locked = np.split(np.sum([total for total, _ in halves], axis=0), [len(SHIFTS)])
+    pooled = np.abs(signed) / np.sqrt(runs)
     peak = pooled.max(axis=0)
     top = np.argsort(peak, kind="stable")[-max(1, len(peak) // 10) :]
     best = SHIFTS[pooled[:, top].argmax(axis=0)]
@@ -81,5 +99,8 @@ def choose_shift(sums: Iterable[Floats], counts: Iterable[int]) -> Shift:
         doubt = "odd and even runs disagree about the timing"
     else:
         doubt = ""
-    curve = np.median(pooled[:, top], axis=1).round(3).tolist()
-    return Shift(0.0 if doubt else candidate, doubt or "that fits the mean response best", curve)
+    curve = np.median(pooled[:, top], axis=1).astype(float).round(3).tolist()
+    signs = np.sign(signed[pooled[:, top].argmax(axis=0), top])
+    response = ((locked[:, top] * signs).mean(axis=1, dtype=float) / runs).round(4).tolist()
+    reason = doubt or "that fits the mean response best"
+    return Shift(0.0 if doubt else candidate, reason, curve, response)

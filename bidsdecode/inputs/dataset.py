@@ -184,6 +184,7 @@ class Dataset:
         if not (ready_made or {"RepetitionTime", "VolumeTiming"} & set(metadata)):
             metadata = self.raw.metadata(image, _ECHOES) | metadata
         siblings = [file for file in layout.files(image.entities["subject"]) if file is not image]
+        anatomical = layout.files(image.entities["subject"], "anat")
         declared = self.settings.space if self.settings.use_raw else None
         return Source(
             entities=image.without(VERSIONS),
@@ -192,9 +193,8 @@ class Dataset:
             events=events,
             mask=_mask_of(image, siblings),
             confounds=None if ready_made else _confounds_of(image, siblings),
-            segmentation=_segmentation_of(
-                image, [*siblings, *layout.files(image.entities["subject"], "anat")]
-            ),
+            segmentation=_aligned(image, siblings + anatomical, "dseg", "aparcaseg"),
+            anatomy=_aligned(image, anatomical, "T1w", "preproc"),
             metadata=metadata,
             ready_made=ready_made,
         )
@@ -273,17 +273,13 @@ def _mask_of(image: BidsFile, siblings: list[BidsFile]) -> Path | None:
     return max(masks, key=lambda file: len(file.entities)).path if masks else None
 
 
-def _segmentation_of(image: BidsFile, files: list[BidsFile]) -> Path | None:
-    """FreeSurfer's parcellation in the image's space. In ``anat``, no space means T1w."""
-    for file in files:
-        space = space_of(
-            {"space": "T1w"} | file.entities if file.path.parent.name == "anat" else file.entities
-        )
-        if (
-            _is_image(file, "dseg")
-            and file.entities.get("desc") == "aparcaseg"
-            and space == space_of(image.entities)
-        ):
+def _aligned(image: BidsFile, files: list[BidsFile], suffix: str, desc: str) -> Path | None:
+    """An image of this kind in the run's space. In ``anat``, no space means T1w."""
+    for file in (
+        one for one in files if _is_image(one, suffix) and one.entities.get("desc") == desc
+    ):
+        default = {"space": "T1w"} if file.path.parent.name == "anat" else {}
+        if space_of(default | file.entities) == space_of(image.entities):
             return file.path
     return None
 

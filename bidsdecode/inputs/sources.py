@@ -32,6 +32,7 @@ class Source:
     mask: Path | None = None
     confounds: Path | None = None
     segmentation: Path | None = None
+    anatomy: Path | None = None
     metadata: dict[str, Any] = field(default_factory=dict)
     ready_made: bool = False
     volumes: tuple[tuple[Path, int], ...] = ()

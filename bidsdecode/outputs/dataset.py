@@ -14,7 +14,17 @@ from bidsdecode.outputs.formats import write_json
 
 #: Raise it when a released reader could no longer open what is written, and add a migration.
 FORMAT_VERSION = 1
-_IGNORED = ("group", "*.html", "figures", "*_betaseries.*", "*_statmap.*", "*_scores.*", "*_null.*")
+_IGNORED = (
+    "group",
+    "*.html",
+    "figures",
+    "*_betaseries.*",
+    "*_statmap.*",
+    "*_scores.*",
+    "*_null.*",
+    "*_figure.*",
+    "*_background.*",
+)
 
 
 def require_separate(folder: Path, flag: str, bids_dir: Path, inputs: Iterable[Path]) -> None:

@@ -1,11 +1,14 @@
-"""Compares the recorded settings of results."""
+"""Records how results were made, and compares such records."""
 
+import shlex
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 from bidsdecode.inputs.regions import mask_name
-from bidsdecode.recipe import SHAPE_CONDITIONS, Recipe
-from bidsdecode.settings import flag
+from bidsdecode.recipe import SHAPE_CONDITIONS, Recipe, anchor
+from bidsdecode.registry import Choice, options_of
+from bidsdecode.settings import FIELDS, flag, validate
 
 Record = dict[str, Any]
 
@@ -65,3 +68,52 @@ def likeness(record: Record) -> Record:
 def _show(value: Any) -> str:
     text = " ".join(map(str, value)) if isinstance(value, list) else str(value)
     return "unset" if value in (None, []) else text
+
+
+def describe_methods(recipe: Recipe, level: str) -> dict[str, Any]:
+    """The plugins that ran at this level, with every option, for the methods paragraph."""
+    described: dict[str, Any] = {}
+    if recipe.settings.estimator:
+        estimator = recipe.registry.choose("estimator", recipe.settings.estimator)
+        uses_hrf = getattr(estimator.build(), "uses_hrf", False)
+        described["estimator"] = _describe(estimator) | {"UsesHRF": uses_hrf}
+    for step in recipe.steps_at(level):
+        parts = {
+            "selectors": [_describe(selector) for selector in step.selectors],
+            "decoder": _describe(step.decoder),
+            "splitter": _describe(step.splitter),
+        }
+        unused = getattr(step.analysis.build(), "ignores", ())
+        own = {key: value for key, value in parts.items() if key not in unused}
+        described[f"{level} {step.name}"] = {"analysis": _describe(step.analysis), **own}
+    return described
+
+
+def _describe(choice: Choice) -> dict[str, Any]:
+    plugin = choice.plugin
+    options = {key: option.default for key, option in options_of(plugin).items()} | choice.options
+    shown = {key: str(value) for key, value in options.items() if value not in ("", None, False)}
+    return {
+        "Name": plugin.name,
+        "Summary": plugin.summary,
+        "Options": shown,
+        "Reference": plugin.reference,
+    }
+
+
+def command_line(bids_dir: Path, root: Path, level: str, given: Mapping[str, Any]) -> str:
+    """The command that gives these settings."""
+    words = ["bidsdecode", str(bids_dir.absolute()), str(root.absolute()), level]
+    for name, value in validate(given).items():
+        if FIELDS[name].metadata["path"] or name == "config":
+            value = value and anchor(value, Path.cwd())
+        values = value if isinstance(value, tuple) else [value]
+        if value is True:
+            words.append(flag(name))
+        elif value is not None and value is not False:
+            words += [word for one in values for word in _option(flag(name), str(one))]
+    return shlex.join(words)
+
+
+def _option(name: str, value: str) -> list[str]:
+    return [f"{name}={value}"] if value.startswith("-") else [name, value]

@@ -83,7 +83,7 @@ class Saved:
             name: (sheet.texts(name) if name in _TEXT_COLUMNS else sheet.numbers(name)).tolist()
             for name in sheet.cells
         }
-        nulls = [np.load(self._file(entry)) for entry in self.entries("null")]
+        nulls = [np.load(self.file(entry)) for entry in self.entries("null")]
         scores = []
         for row in range(len(sheet)):
             values = {name: column[row] for name, column in columns.items()}
@@ -97,11 +97,11 @@ class Saved:
 
     def table(self, entry: Entry) -> pd.DataFrame:
         """A table's cells as text."""
-        return pd.DataFrame(read_table(self._file(entry)).cells, dtype=object)
+        return pd.DataFrame(read_table(self.file(entry)).cells, dtype=object)
 
     @cached_property
     def header(self) -> Header:
-        return read_header(self._file(self.entries("mask")[0]))
+        return read_header(self.file(self.entries("mask")[0]))
 
     def geometry(self) -> Geometry:
         space = self.header.space()
@@ -109,18 +109,18 @@ class Saved:
 
     def values(self, entry: Entry, geometry: Geometry) -> Floats:
         """A map or a beta series at the sites of ``geometry``, as (volumes, features)."""
-        path = self._file(entry)
+        path = self.file(entry)
         return read_volumes([(path, i) for i in range(read_header(path).volumes)], geometry.sites)
 
     def trials(self, entry: Entry) -> Trials:
         """The table of a beta series."""
-        path = self._file(entry)
+        path = self.file(entry)
         sheet = read_table(path.with_name(path.name.partition(".")[0] + ".tsv"))
         columns = {name: sheet.texts(name) for name in sheet.cells}
         session = parse_name(path).entities.get("session", "")
         return Trials.of_run(columns, self.participant, session, entry["Run"])
 
-    def _file(self, entry: Entry) -> Path:
+    def file(self, entry: Entry) -> Path:
         require(self.root / entry["Path"])
         return self.root / entry["Path"]
 

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import asdict
 from functools import partial
+from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
@@ -22,7 +23,8 @@ from bidsdecode.outputs.names import Destination, labels_for
 from bidsdecode.outputs.provenance import lost_settings
 from bidsdecode.outputs.reader import Saved
 from bidsdecode.recipe import label
-from bidsdecode.results import Results, Table
+from bidsdecode.report.canvas import svg
+from bidsdecode.results import Figure, Results, Table
 from bidsdecode.workers import Workers
 
 _VALUES_WORTH_A_POOL = 5 * 10**6
@@ -72,6 +74,12 @@ class Writer:
         about = {"Description": "The features that were analysed.", "Type": "Brain"}
         self._describe(path, about | {"Sources": sources}, Kind="mask")
 
+    def add_background(self, image: Any, anatomical: bool) -> None:
+        path = self.destination.path("background.nii.gz", self._space())
+        self._add(path, partial(write_image, image=image))
+        about = {"Description": "What the report lays beneath the maps."}
+        self._describe(path, about, Kind="background", Anatomical=anatomical)
+
     def add_results(self, results: Results, geometry: Geometry | None) -> None:
         self.results.extend(Results(results.scores, notes=results.notes))
         products = results.products
@@ -89,6 +97,10 @@ class Writer:
                 self._describe(
                     path, about | one.metadata, Kind="table", Suffix=one.suffix, Summed=one.summed
                 )
+            elif isinstance(one, Figure):
+                path = self.destination.path("figure.svg", entities | {"kind": label(one.name)})
+                self._add(path, partial(_write_figure, drawing=one.drawing))
+                self._describe(path, about, Kind="figure", Name=one.name)
             elif geometry is not None:
                 entities |= self._space() | {"stat": label(one.stat)}
                 path = self.destination.path("statmap.nii.gz", entities)
@@ -111,6 +123,9 @@ class Writer:
         manifest = {
             "FormatVersion": dataset.FORMAT_VERSION,
             "Version": __version__,
+            "Libraries": {
+                name: version(name) for name in ("numpy", "scipy", "scikit-learn", "nibabel")
+            },
             **about,
             "Space": self.space,
             "Notes": [asdict(note) for note in self.results.notes],
@@ -190,6 +205,10 @@ def _remove_earlier(destination: Destination, new: list[Path], overwrite: bool) 
         # The scores go first and the manifest last, so that an interrupted removal can resume.
         for path in (*reversed(Saved.open(manifest).files), manifest):
             path.unlink(missing_ok=True)
+
+
+def _write_figure(path: Path, drawing: Any) -> None:
+    path.write_bytes(svg(drawing))
 
 
 def _write_array(path: Path, array: Floats) -> None:

@@ -18,7 +18,7 @@ from bidsdecode.group.means import summarise
 from bidsdecode.group.paired import compare, parse_sides
 from bidsdecode.group.spaces import common_geometry
 from bidsdecode.outputs.names import Destination
-from bidsdecode.outputs.provenance import likeness, plugin_versions
+from bidsdecode.outputs.provenance import command_line, describe_methods, likeness, plugin_versions
 from bidsdecode.outputs.reader import Saved, find_saved
 from bidsdecode.outputs.writer import require_free, saving
 from bidsdecode.recipe import Recipe, label, make_layer, make_recipe, shared_settings
@@ -26,7 +26,7 @@ from bidsdecode.registry import Registry
 from bidsdecode.results import Outcome, Results, Table
 from bidsdecode.settings import FIELDS, Settings
 from bidsdecode.specs import parse_spec
-from bidsdecode.workers import Workers, available_cores
+from bidsdecode.workers import Workers, worker_count
 from bidsdecode.workflow.across import run_across
 
 log = logging.getLogger(__name__)
@@ -61,6 +61,7 @@ def run_group(bids_dir: Path, root: Path, given: Mapping[str, Any]) -> Outcome:
         for score in results.scores:
             score.extra |= {"task": task, "session": session}
         outcome.results.extend(results)
+        outcome.owners += [] if settings.dry_run else ["group"]
     return outcome
 
 
@@ -92,12 +93,13 @@ def _recipe(saved: Sequence[Saved], given: Mapping[str, Any]) -> tuple[list[Save
 
 def _run_cohort(saved: Sequence[Saved], destination: Destination, command: _Command) -> Results:
     settings = command.settings
-    workers = Workers(settings.nprocs or available_cores())
+    workers = Workers(worker_count(settings))
     with notes.collect() as found:
         note_missing(saved, command.bids_dir, settings)
         saved, recipe = _recipe(saved, command.given)
         across = recipe is not None and bool(recipe.steps_at("group"))
         about = _about(saved, recipe if across else None)
+        about["Command"] = command_line(command.bids_dir, destination.root, "group", command.given)
         require_free(destination, about["Settings"], settings.overwrite)
         geometry = common_geometry(saved) if across else _geometry_for_maps(saved)
         if settings.dry_run:
@@ -145,10 +147,18 @@ def _own_summaries(
 def _about(saved: Sequence[Saved], recipe: Recipe | None) -> dict[str, Any]:
     """Only the group's own steps count as its settings, since a summary can always be remade."""
     steps = [step for step in recipe.record()["step"] if step["level"] == "group"] if recipe else []
+    warned: dict[str, list[str]] = {}
+    for one in saved:
+        for note in (note for note in one.notes if note.level == "warning"):
+            warned.setdefault(note.text, []).append(f"sub-{one.participant}")
     return {
         "Settings": {"step": steps},
         "ParticipantSettings": saved[0].settings,
         "Source": saved[0].name,
+        "Methods": saved[0].about["Methods"]
+        | (describe_methods(recipe, "group") if recipe else {}),
+        "Confounds": saved[0].about["Confounds"],
+        "ParticipantWarnings": [f"{listing(who)}: {text}" for text, who in warned.items()][:30],
         "Participants": [f"sub-{one.participant}" for one in saved],
         "Plugins": saved[0].about["Plugins"] | (plugin_versions(recipe) if recipe else {}),
     }

@@ -4,7 +4,7 @@ import psutil
 
 from bidsdecode.errors import UsageError
 from bidsdecode.settings import Settings
-from bidsdecode.workers import available_cores
+from bidsdecode.workers import worker_count
 
 _MB = 2**20
 _PROGRAM = 250 * _MB
@@ -13,7 +13,7 @@ _WORKER = 60 * _MB
 
 def shared_bytes(trials: int, features: int) -> int:
     """The patterns, their normalised copy, and the evidence for a timing shift."""
-    return (2 * trials + 123) * features * 4
+    return (2 * trials + 300) * features * 4
 
 
 def worker_bytes(trials: int, features: int, volumes: int = 0) -> int:
@@ -31,4 +31,4 @@ def workers_that_fit(settings: Settings, shared: int, each: int, title: str) -> 
             f"{title} needs about {(_PROGRAM + shared + each) // _MB:,} MB, and the limit is "
             f"{limit // _MB:,} MB. Raise --mem-mb, or use --per condition or a coarser --space."
         )
-    return min(room, settings.nprocs or available_cores())
+    return worker_count(settings) if settings.dask_scheduler else min(room, worker_count(settings))

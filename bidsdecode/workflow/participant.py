@@ -13,7 +13,7 @@ from bidsdecode.inputs.dataset import Dataset, NoRunsError
 from bidsdecode.inputs.features import Features, read_features
 from bidsdecode.inputs.filters import unmatched_exclusions
 from bidsdecode.outputs import dataset as derivatives
-from bidsdecode.outputs.provenance import plugin_versions
+from bidsdecode.outputs.provenance import command_line, describe_methods, plugin_versions
 from bidsdecode.outputs.writer import saving
 from bidsdecode.progress import announce
 from bidsdecode.recipe import Recipe
@@ -22,7 +22,7 @@ from bidsdecode.settings import work_folder
 from bidsdecode.workers import Workers
 from bidsdecode.workflow import memory
 from bidsdecode.workflow.dry_run import describe_plan
-from bidsdecode.workflow.patterns import make_patterns, save_patterns
+from bidsdecode.workflow.patterns import describe_data, make_patterns, save_patterns
 from bidsdecode.workflow.plan import Plan, plan_participant
 
 log = logging.getLogger(__name__)
@@ -76,6 +76,7 @@ def run_participants(bids_dir: Path, root: Path, recipe: Recipe, keep_all: bool)
             outcome.failures[plan.destination.title] = done
         else:
             outcome.results.extend(done)
+            outcome.owners.append(f"sub-{plan.destination.participant}")
     return outcome
 
 
@@ -167,9 +168,15 @@ def _analyse(
                 lobe_map(plan.segmentation.read(patterns.geometry), len(patterns.geometry))
             )
     results.notes = found
+    own = {**recipe.given, "participant_label": plan.destination.participant}
     about = {
         "Settings": recipe.record(),
         "Plugins": plugin_versions(recipe),
+        "Command": command_line(
+            next(iter(links.values())), plan.destination.root, "participant", own
+        ),
+        "Methods": describe_methods(recipe, "participant"),
+        **describe_data(plan),
         "HRFShift": {task: asdict(shift) for task, shift in shifts.items()},
     }
     space, overwrite = plan.sources[0].space, recipe.settings.overwrite

@@ -9,6 +9,7 @@ import numpy as np
 from bidsdecode.estimation import cache
 from bidsdecode.estimation.estimate import Estimates, estimate
 from bidsdecode.estimation.shift import SUSPICIOUS, Shift
+from bidsdecode.inputs.background import background
 from bidsdecode.outputs.dataset import uri
 from bidsdecode.outputs.writer import Writer
 from bidsdecode.patterns import Patterns
@@ -67,6 +68,28 @@ def save_patterns(
         writer.add_patterns(source.stem, session, values, frame, patterns.geometry, sidecar)
     masks = (source.mask or source.images[0] for source in plan.sources)
     writer.add_mask(patterns.geometry, [uri(path, links) for path in dict.fromkeys(masks)])
+    if found := background(plan.requests[0].run, patterns.geometry):
+        writer.add_background(*found)
+
+
+def describe_data(plan: Plan) -> dict[str, Any]:
+    """What the report says of the runs and trials."""
+    runs, counts = [request.run for request in plan.requests], {}
+    for problem in (problem for problems in plan.problems.values() for problem in problems):
+        names, run = list(dict.fromkeys(problem.trials.run.tolist())), problem.trials.runs()
+        table = np.zeros((len(problem.classes) + 1, len(names)), int)
+        np.add.at(table, (problem.y, run), 1)
+        counts[problem.target] = {
+            "data": table[:-1].tolist(),
+            "index": problem.classes,
+            "columns": names,
+        }
+    names = list(dict.fromkeys(name for run in runs for name in run.confounds.names))
+    return {
+        "TrialCounts": counts,
+        "Confounds": None if runs[0].source.ready_made else names,
+        "Censored": sum(int(run.confounds.censored.sum()) for run in runs),
+    }
 
 
 def _explain(estimates: Estimates) -> None:

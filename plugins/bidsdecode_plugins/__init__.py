@@ -4,13 +4,30 @@ from typing import Any
 
 from bidsdecode import Plugin, hookimpl
 
+_JUST = "Just et al. (2010), PLoS ONE 5, e8622"
+_BARBU = "Barbu et al. (2014), The compositional nature of event representations in the human brain"
+_REFERENCES = {
+    **dict.fromkeys(("stability", "factor-stability", "factors", "generative"), _JUST),
+    **dict.fromkeys(("compositional", "regions"), _BARBU),
+    **dict.fromkeys(("lss", "lsa"), "Mumford et al. (2012), NeuroImage 59, 2636–2643"),
+    "lda": "Ledoit and Wolf (2004), Journal of Multivariate Analysis 88, 365–411",
+    "lddr": "Gu, Li and Han (2011), Linear discriminant dimensionality reduction, ECML PKDD",
+    "correlation": "Haxby et al. (2001), Science 293, 2425–2430",
+    "searchlight": "Kriegeskorte, Goebel and Bandettini (2006), PNAS 103, 3863–3868",
+}
 _WHOLE_SPHERES = {"defaults": {"selector": "none"}}
 
 
 def _plugins(package: str, *rows: tuple[str, str, str], **more: dict[str, Any]) -> list[Plugin]:
     """Each row is a name, its ``module:factory`` and a summary. Modules load when first used."""
     return [
-        Plugin(name, summary, f"{__name__}.{package}.{factory}", **more.get(name, {}))
+        Plugin(
+            name,
+            summary,
+            f"{__name__}.{package}.{factory}",
+            reference=_REFERENCES.get(name, ""),
+            **more.get(name, {}),
+        )
         for name, factory, summary in rows
     ]
 
@@ -38,7 +55,7 @@ def bidsdecode_selectors() -> list[Plugin]:
             "factor_stability:FactorStability",
             "stable voxels that follow a factor, near its locations",
         ),
-        ("lddr", "lddr:LDDR", "linear discriminant dimensionality reduction"),
+        ("lddr", "lddr:LDDR", "the features that a sparse discriminant uses"),
     )
 
 
@@ -46,7 +63,7 @@ def bidsdecode_selectors() -> list[Plugin]:
 def bidsdecode_decoders() -> list[Plugin]:
     return _plugins(
         "decoders",
-        ("lda", "lda:LDA", "linear discriminant with one Ledoit-Wolf covariance"),
+        ("lda", "lda:LDA", "linear discriminant with one shrunk covariance"),
         ("gnb", "gnb:GNB", "Gaussian naive Bayes with pooled variance"),
         ("svm", "svm:SVM", "linear support vector machine"),
         ("logistic", "logistic:Logistic", "multinomial logistic regression with an L2 penalty"),

@@ -25,12 +25,6 @@ def with_features(
             "The correlation of each factor's scores with each feature.",
             dict(where),
         ),
-        Table(
-            "ratings",
-            features.reset_index(names="_item"),
-            "The features of the items.",
-            dict(where),
-        ),
     ]
     count, size = larger.shape
     if size < count - 1:

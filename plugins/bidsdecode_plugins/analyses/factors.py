@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Annotated
 
 import numpy as np
@@ -10,8 +11,8 @@ import pandas as pd
 from pydantic import Field, NonNegativeInt, PositiveInt
 from scipy.optimize import linear_sum_assignment
 
-from bidsdecode import Floats, Fold, Results, Score, Splitter, Study, Table, Trials
-from bidsdecode_plugins.analyses import convergence
+from bidsdecode import Figure, Floats, Fold, Results, Score, Splitter, Study, Table, Trials
+from bidsdecode_plugins.analyses import convergence, figures
 from bidsdecode_plugins.analyses.feature_sets import feature_set
 from bidsdecode_plugins.factoring.principal_axis import correlations
 from bidsdecode_plugins.factoring.two_level import Analysis, Factorer, Factoring
@@ -37,6 +38,7 @@ class Factors:
     ratings: str = "ratings"
     larger: str = "verbs"
     across_participants = True
+    ignores = ("selectors", "decoder", "splitter")
 
     def run(self, study: Study) -> Results:
         results = Results()
@@ -77,6 +79,21 @@ class Factors:
             )
             results.tables += convergence.with_features(model, everything, larger, where)
             results.tables += convergence.increments(factorer, model, ratings, everyone, where)
+            text = "Each factor against the feature that it matches best."
+            results.figures.append(
+                Figure("ratings", partial(figures.against_ratings, model, ratings), text, where)
+            )
+        results.figures[:0] = [
+            Figure(
+                "items", partial(figures.top_items, model), "Each factor's top ten items.", where
+            ),
+            Figure(
+                "spheres",
+                partial(figures.spheres, model, factorer.grid.geometry),
+                "The factors' locations.",
+                where,
+            ),
+        ]
         category = study.settings.category or factorer.trials.find("category")
         if category and len(everyone) > 1:
             results.extend(

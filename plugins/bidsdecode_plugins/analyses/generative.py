@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import partial
 from itertools import combinations
 from typing import Literal
 
@@ -13,6 +14,7 @@ from pydantic import PositiveInt
 from bidsdecode import (
     Batch,
     DataError,
+    Figure,
     Floats,
     Fold,
     Ints,
@@ -31,6 +33,7 @@ from bidsdecode import (
     mean_score,
     members,
 )
+from bidsdecode_plugins.analyses import figures
 from bidsdecode_plugins.analyses.feature_sets import feature_set
 from bidsdecode_plugins.analyses.matching import Images, Regression, factor_mixes
 from bidsdecode_plugins.selectors.factor_stability import FactorStability
@@ -56,6 +59,7 @@ class Generative:
     fit: Literal["auto", "ols", "ridge"] = "auto"
     pairs: PositiveInt = 5000
     predict: str = ""
+    ignores = ("decoder", "splitter")
 
     def problems(self, study: Study) -> list[Problem]:
         first = study.model.selectors[:1]
@@ -91,7 +95,7 @@ class Generative:
                     study.each_fold(problem, X, region, matcher, size, "Leaving two items out")
                 )
                 results.extend(_scores(problem, right, where))
-                results.maps += self._maps(problem, X, region, regression, table, where)
+                results.extend(self._maps(study, problem, X, region, regression, table, where))
         return results
 
     def _is_ridge(self, items: int, features: int) -> bool:
@@ -110,13 +114,14 @@ class Generative:
 
     def _maps(
         self,
+        study: Study,
         problem: Problem,
         X: Floats,
         region: Region,
         regression: Regression,
         table: pd.DataFrame,
         where: dict[str, str],
-    ) -> list[Map]:
+    ) -> Results:
         """These describe a fit to all items, and enter no score."""
         observed = group_means(X, problem.y, len(problem.classes))[:, region.features].astype(float)
         observed -= observed.mean(axis=0)
@@ -150,9 +155,20 @@ class Generative:
                 shown,
             ),
         ]
+        geometry, fitted = (
+            study.patterns.geometry.take(region.features),
+            regression.features @ weights,
+        )
+        drawing = partial(
+            figures.observed_and_predicted, problem.classes, observed, fitted, geometry
+        )
+        text = "Two items' images, and those that a fit to all items predicts."
+        drawn = [Figure("images", drawing, text, dict(where))] * (
+            geometry.coordinates.shape[1] == 3
+        )
         for one in maps:
             one.values = one.spread(region.features, X.shape[1])
-        return [one for one in maps if one.volumes]
+        return Results(maps=[one for one in maps if one.volumes], figures=drawn)
 
 
 class LeaveTwoOut(Splitter):

@@ -1,13 +1,26 @@
 """Where each constituent is coded, and how far those regions overlap (Barbu et al., Tables 3, 6, 7)."""
 
 from dataclasses import dataclass
+from functools import partial
 from typing import Annotated
 
 import numpy as np
 import pandas as pd
 from pydantic import Field, PositiveInt
 
-from bidsdecode import Evaluation, Floats, Gathered, Map, Problem, Region, Results, Study, Table
+from bidsdecode import (
+    Evaluation,
+    Figure,
+    Floats,
+    Gathered,
+    Map,
+    Problem,
+    Region,
+    Results,
+    Study,
+    Table,
+)
+from bidsdecode_plugins.analyses import figures
 from bidsdecode_plugins.analyses.combinations import Columns, Factorial, name_of
 from bidsdecode_plugins.analyses.searchlight import Searchlight, search_regions, spread
 
@@ -110,6 +123,14 @@ def _compare(
         whole = spread(inside[columns], region.features, len(study.patterns.geometry))
         text = f"The {count} best features by {method}."
         results.maps.append(Map("region", whole, text, _where(columns, region)))
+    geometry = study.patterns.geometry.take(region.features)
+    if geometry.coordinates.shape[1] == 3:
+        singles = {columns[0]: own for columns, own in inside.items() if len(columns) == 1}
+        drawing, text = (
+            partial(figures.constituent_regions, singles, geometry),
+            f"Each constituent's region by {method}.",
+        )
+        results.figures.append(Figure("regions", drawing, text, {"roi": region.name}))
     rows = [
         {"target": name_of(columns), "method": method}
         | overlap_row([inside[column,] for column in columns], inside[columns])

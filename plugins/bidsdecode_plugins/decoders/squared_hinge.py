@@ -10,7 +10,7 @@ method on the trials inside the margin (Keerthi and DeCoste 2005).
 import numpy as np
 
 from bidsdecode import Floats, Ints
-from bidsdecode_plugins.compiled import kernel
+from bidsdecode.compiled import kernel
 
 _TOLERANCE = 1e-9
 _GRADIENT_STEPS = 80

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.linalg import eigh
 
 from bidsdecode import Floats, Ints
-from bidsdecode_plugins.compiled import kernel
+from bidsdecode.compiled import kernel
 
 
 @dataclass(frozen=True, eq=False)

@@ -3,7 +3,7 @@
 import numpy as np
 
 from bidsdecode import Floats, Ints
-from bidsdecode_plugins.compiled import kernel
+from bidsdecode.compiled import kernel
 
 _BLOCK = 64
 

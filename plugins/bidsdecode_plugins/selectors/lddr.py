@@ -10,7 +10,7 @@ import numpy as np
 from pydantic import Field
 
 from bidsdecode import Floats, Ints
-from bidsdecode_plugins.compiled import kernel
+from bidsdecode.compiled import kernel
 from bidsdecode_plugins.selectors.base import Selector
 
 _TOLERANCE = 1e-5

@@ -5,7 +5,7 @@ from itertools import pairwise
 import numpy as np
 
 from bidsdecode import Floats, Ints, SetBatch
-from bidsdecode_plugins.compiled import kernel
+from bidsdecode.compiled import kernel
 from bidsdecode_plugins.spheres.moments import Moments, tested_rows
 
 #: A running sum starts afresh this often, so that rounding errors cannot build up.

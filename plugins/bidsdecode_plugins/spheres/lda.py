@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from bidsdecode import Floats, Ints, SetBatch
-from bidsdecode_plugins.compiled import kernel
+from bidsdecode.compiled import kernel
 from bidsdecode_plugins.decoders.squared_hinge import solve_factored
 from bidsdecode_plugins.spheres.moments import Moments, tested_rows
 

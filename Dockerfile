@@ -1,0 +1,30 @@
+# Any Debian-based image with python3 (3.11 or later) and its venv module will do as the base.
+ARG BASE_IMAGE=python:3.11-slim-bookworm
+
+FROM ${BASE_IMAGE} AS build
+RUN python3 -m venv /opt/venv
+ENV PATH=/opt/venv/bin:$PATH PIP_NO_CACHE_DIR=1
+ARG PIP_CERT
+COPY constraints.txt pyproject.toml README.md LICENSE /source/
+COPY bidsdecode /source/bidsdecode
+COPY plugins/bidsdecode_plugins /source/plugins/bidsdecode_plugins
+RUN pip install --constraint /source/constraints.txt "/source[dask]"
+# Kernels are built for one level of processor, so that the cache holds on every machine.
+ARG CPU_NAME=x86-64-v3
+ENV NUMBA_CPU_NAME=${CPU_NAME} NUMBA_CPU_FEATURES=""
+RUN python -m bidsdecode_plugins.precompile && chmod -R a+rX /opt/venv
+
+FROM ${BASE_IMAGE}
+ARG CPU_NAME=x86-64-v3
+LABEL org.opencontainers.image.title="bidsdecode" \
+      org.opencontainers.image.description="A BIDS App for fMRI decoding" \
+      org.opencontainers.image.version="0.1.0" \
+      org.opencontainers.image.licenses="MIT"
+COPY --from=build /opt/venv /opt/venv
+ENV PATH=/opt/venv/bin:$PATH \
+    PYTHONNOUSERSITE=1 \
+    PYTHONDONTWRITEBYTECODE=1 \
+    NUMBA_CPU_NAME=${CPU_NAME} \
+    NUMBA_CPU_FEATURES="" \
+    NUMBA_CACHE_LOCATOR_CLASSES=bidsdecode.compiled.BuiltIn
+ENTRYPOINT ["/opt/venv/bin/bidsdecode"]

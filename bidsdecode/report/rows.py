@@ -1,0 +1,82 @@
+"""Picks the scores worth showing, and names them."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from bidsdecode.results import Score
+
+_LEADING = ("balanced_accuracy", "rank_accuracy")
+_METRICS = {"auc": "AUC", "r": "correlation (r)", "r2": "R²"}
+_PARTS = ("step", "target", "model", "roi", "scope")
+
+
+@dataclass(frozen=True, eq=False)
+class Row:
+    """One result's leading score. people: the participants' own values, at the group level."""
+
+    score: Score
+    people: dict[str, float]
+
+    def part(self, name: str) -> str:
+        return str(self.score.row().get(name) or "")
+
+    def label(self, among: list["Row"]) -> str:
+        """The parts that tell it from the others."""
+        names = [name for name in _PARTS if len({row.part(name) for row in among}) > 1]
+        if (
+            "step" in names
+            and "scope" in names
+            and len({(r.part("step"), r.part("scope")) for r in among})
+            == len({r.part("step") for r in among})
+        ):
+            names.remove("scope")
+        parts = (self.part(name) for name in names or ["target"])
+        return (
+            " · ".join(part for part in parts if part and part not in ("single", "brain"))
+            or self.part("target")
+            or self.part("step")
+        )
+
+    @property
+    def interval(self) -> tuple[float, float]:
+        """Over participants at the group level; else Wilson's, for a share of trials."""
+        score = self.score
+        if "ci_low" in score.extra:
+            return score.extra["ci_low"], score.extra["ci_high"]
+        if score.metric not in ("accuracy", "balanced_accuracy") or not score.n_trials:
+            return np.nan, np.nan
+        z2, value = 1.96**2 / score.n_trials, score.value
+        margin = np.sqrt(z2 * value * (1 - value) + z2**2 / 4)
+        return (value + z2 / 2 - margin) / (1 + z2), (value + z2 / 2 + margin) / (1 + z2)
+
+
+def leading_rows(scores: list[Score]) -> list[Row]:
+    """For each result its first metric; with many classes, the rank accuracy, which says more."""
+    results: dict[tuple[str, ...], list[Score]] = {}
+    for score in scores:
+        results.setdefault(tuple(str(score.row().get(name) or "") for name in _PARTS), []).append(
+            score
+        )
+    rows = []
+    for own in results.values():
+        many = own[0].extra.get("n_classes", 0) > 20 and any(s.metric == _LEADING[1] for s in own)
+        own = [score for score in own if score.metric == (_LEADING[1] if many else own[0].metric)]
+        people = {s.extra.get("participant_id", "mean"): s for s in own}
+        if "mean" in people and not np.isnan(people["mean"].value):
+            rows.append(
+                Row(people.pop("mean"), {who: score.value for who, score in people.items()})
+            )
+    return rows
+
+
+def metric_name(metric: str) -> str:
+    return _METRICS.get(metric, metric.replace("_", " "))
+
+
+def number(value: float) -> str:
+    return "n/a" if np.isnan(value) else f"{value:.3f}"
+
+
+def p_text(p: float) -> str:
+    return "n/a" if np.isnan(p) else f"{p:.2g}" if p < 0.01 else f"{p:.3f}"

@@ -1,0 +1,2 @@
+FROM bidsdecode
+RUN --mount=type=bind,target=/lab pip install /lab
