@@ -32,7 +32,7 @@ def descriptor() -> dict[str, Any]:
         _input("Demo", "String", "Simulate a small study in this folder, and decode it.", "--demo"),
         *map(_setting, FIELDS),
     ]
-    kinds = (errors.BidsdecodeError, *errors.BidsdecodeError.__subclasses__())
+    kinds: tuple[Any, ...] = (errors.BidsdecodeError, *errors.BidsdecodeError.__subclasses__())
     results = {
         "id": "Derivatives",
         "name": "Derivatives",
@@ -54,7 +54,7 @@ def descriptor() -> dict[str, Any]:
     }
 
 
-def _input(name: str, kind: str, text: str, option: str = "", **more: Any) -> dict[str, Any]:
+def _input(name: str, kind: str, text: str, option: str = "", /, **more: Any) -> dict[str, Any]:
     """All are optional, since ``--help`` and ``--demo`` take no dataset."""
     entry = {"id": name, "name": name, "type": kind, "description": text, "value-key": f"[{name}]"}
     return entry | {"optional": True} | ({"command-line-flag": option} if option else {}) | more

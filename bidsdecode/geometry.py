@@ -1,6 +1,7 @@
-"""Where features lie. Nothing outside this module and the image readers knows about voxels."""
+"""Where features lie. Nothing but the geometries and the image readers knows about voxels."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Self
@@ -29,6 +30,8 @@ class Geometry(ABC):
     sites: Ints
     #: Each feature's lobe, "" for none, when an atlas gives them.
     lobes: Texts | None = field(default=None, kw_only=True)
+    #: The name of the space, if it is known.
+    space: str = field(default="", kw_only=True)
 
     def __len__(self) -> int:
         return len(self.sites)
@@ -47,6 +50,23 @@ class Geometry(ABC):
     def coordinates(self) -> Floats:
         """(features, dimensions), in mm."""
 
+    @property
+    def is_placed(self) -> bool:
+        """Whether the features have known positions in three dimensions."""
+        return self.coordinates.shape[1] == 3
+
+    @property
+    def size(self) -> int:
+        """How many sites the whole space has."""
+        return int(self.sites.max()) + 1
+
+    def whole_space(self) -> Self:
+        return self.at(np.arange(self.size))
+
+    def contrast(self, other: "Geometry") -> str:
+        """How two spaces differ; "" when their sites correspond."""
+        return "" if type(self) is type(other) else "volumes against surfaces"
+
     def neighbours(self, radius: float, centres: Ints) -> Any:
         """A sparse (centres, features) CSR array: the features within ``radius`` mm of each."""
         found = self._tree.query_ball_point(
@@ -57,17 +77,26 @@ class Geometry(ABC):
     def patches(self, size: int) -> list[Ints]:
         """All the features, in compact groups of at most ``size``."""
         order = self._tree.indices
-        return [np.sort(part) for part in np.array_split(order, -(-len(order) // size))]
+        return np.array_split(order, -(-len(order) // size))
 
     @cached_property
     def _tree(self) -> Any:
         from scipy.spatial import KDTree
 
-        return KDTree(self.coordinates)
+        return KDTree(self.coordinates, leafsize=4, balanced_tree=False)
 
-    def image(self, values: Floats, fill: float = 0.0) -> Any:
-        """A nibabel image of ``values``, (features,) or (volumes, features), or None."""
-        return None
+    def endings(self) -> list[tuple[str, str]]:
+        """For each file that holds a map of this space, its hemisphere if any, and its extension."""
+        return []
+
+    def images(self, values: Floats, fill: float = 0.0, names: Sequence[str] = ()) -> list[Any]:
+        """A nibabel image for each ending. values: (features,) or (volumes, features)."""
+        return []
+
+    def _filled(self, values: Floats, fill: float, dtype: Any = np.float32) -> Floats:
+        full = np.full((*values.shape[:-1], self.size), fill, dtype)
+        full[..., self.sites] = values
+        return full
 
 
 @dataclass(frozen=True, eq=False)
@@ -113,14 +142,37 @@ class Volume(Geometry):
         found = grid[places[centres, None] + steps @ strides[:3]]
         return as_sets(found[found >= 0], (found >= 0).sum(axis=1), len(self))
 
+    def patches(self, size: int) -> list[Ints]:
+        """Within a patch, voxels follow the rows of the grid, so that each adjoins the last."""
+        return [np.sort(part) for part in super().patches(size)]
+
+    @property
+    def size(self) -> int:
+        return int(np.prod(self.shape))
+
+    def contrast(self, other: Geometry) -> str:
+        if not isinstance(other, Volume):
+            return super().contrast(other)
+        if self.shape != other.shape:
+            return (
+                " against ".join("×".join(map(str, one.shape)) for one in (self, other)) + " voxels"
+            )
+        if not np.allclose(self.affine, other.affine, atol=1e-3):
+            return " against ".join(str(one.affine[:3].round(3).tolist()) for one in (self, other))
+        return ""
+
+    def endings(self) -> list[tuple[str, str]]:
+        return [("", ".nii.gz")]
+
+    def images(self, values: Floats, fill: float = 0.0, names: Sequence[str] = ()) -> list[Any]:
+        return [self.image(values, fill)]
+
     def in_voxels(self) -> Self:
         """The same features, with distances counted in voxels."""
         return replace(self, affine=np.eye(4))
 
     def image(self, values: Floats, fill: float = 0.0) -> Any:
-        dtype = np.uint8 if values.dtype == bool else np.float32
-        full = np.full((*values.shape[:-1], np.prod(self.shape)), fill, dtype)
-        full[..., self.sites] = values
+        full = self._filled(values, fill, np.uint8 if values.dtype == bool else np.float32)
         image = nib.Nifti1Image(
             full.T.reshape(self.shape + values.shape[:-1], order="F"), self.affine
         )

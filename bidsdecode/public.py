@@ -11,10 +11,13 @@ from bidsdecode.evaluation.metrics import chance, rank_accuracy
 from bidsdecode.evaluation.model import Model
 from bidsdecode.evaluation.permutations import Permutations
 from bidsdecode.evaluation.problem import Problem
+from bidsdecode.evaluation.searchlight import compact
 from bidsdecode.evaluation.study import Study
 from bidsdecode.geometry import Geometry, Points, Volume
+from bidsdecode.grayordinates import Grayordinates, Mesh
 from bidsdecode.group.gathered import Gathered
 from bidsdecode.group.maps import map_inference
+from bidsdecode.group.paired import sign_flip_p
 from bidsdecode.inference import binomial_p, p_value
 from bidsdecode.inputs.features import Features, read_features
 from bidsdecode.inputs.lobes import LOBES
@@ -40,8 +43,10 @@ __all__ = [
     "Fold",
     "Gathered",
     "Geometry",
+    "Grayordinates",
     "Ints",
     "Map",
+    "Mesh",
     "Model",
     "Others",
     "Patterns",
@@ -65,6 +70,7 @@ __all__ = [
     "binomial_p",
     "chance",
     "codes",
+    "compact",
     "decode",
     "group_means",
     "map_inference",
@@ -77,4 +83,5 @@ __all__ = [
     "read_features",
     "read_table",
     "run",
+    "sign_flip_p",
 ]

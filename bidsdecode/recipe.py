@@ -46,11 +46,17 @@ class Recipe:
     def steps_at(self, level: str) -> list[Step]:
         return [step for step in self.steps if step.level == level]
 
+    @property
+    def pools_tasks(self) -> list[bool]:
+        """For each step, whether it decodes the task or crosses from one to another."""
+        return ["task" in (*s.splitter.build().conditions, *s.settings.target) for s in self.steps]
+
     def record(self) -> dict[str, Any]:
         """The settings that shape results, as JSON values in the form of a settings file."""
         shared = _plain(self.settings, step=False)
         if self.settings.estimator:
             shared["estimator"] = str(self.registry.choose("estimator", self.settings.estimator))
+        shared |= {"task_id": sorted(self.settings.task_id)} if any(self.pools_tasks) else {}
         steps = [
             {"name": step.name, "level": step.level}
             | _plain(step.settings, step=True)
@@ -74,14 +80,14 @@ class Layer:
 
 
 def make_recipe(given: Mapping[str, Any], recorded: Layer | None = None) -> Recipe:
-    """Settle the settings. ``given`` overrides its config, then its preset, then ``recorded``."""
+    """Settle the settings. ``given`` overrides its config, then ``recorded``, then its preset."""
     layers = _own_layers(given)
     early = Settings(**_merge(layers))
     registry = Registry(early.plugin_dir)
-    if early.preset:
-        layers.insert(0, read_layer(registry.choose("preset", early.preset).build()))
     if recorded:
         layers.insert(0, recorded)
+    if early.preset:
+        layers.insert(0, read_layer(registry.choose("preset", early.preset).build()))
     settings = Settings(**_merge(layers))
     if settings.estimator:
         registry.choose("estimator", settings.estimator).build()
@@ -90,7 +96,8 @@ def make_recipe(given: Mapping[str, Any], recorded: Layer | None = None) -> Reci
     _require_label(name, "--name")
     steps = [_make_step(step, own, registry) for step, own in _step_settings(layers).items()]
     names = [step.name for step in steps]
-    for skipped in set(settings.skip_step) - set(names):
+    # What the participant level skipped is not in its record.
+    for skipped in () if recorded else set(settings.skip_step) - set(names):
         raise UsageError(
             f'--skip-step: there is no step "{skipped}".{suggestion(skipped, names)} '
             f"Steps: {listing(names)}."

@@ -49,6 +49,12 @@ class Score:
         p = float(p_value(values[0], values[1:]))
         return cls(metric, float(values[0]), null=values[1:], p=p, **fields)
 
+    @property
+    def place(self) -> tuple[str, float | None]:
+        """Where and when: the region, and the ``delay`` of a time course."""
+        delay = self.extra.get("delay", np.nan)
+        return self.roi, None if np.isnan(delay) else delay
+
     def row(self) -> dict[str, Any]:
         return {column: getattr(self, column) for column in SCORE_COLUMNS} | self.extra
 
@@ -84,6 +90,8 @@ class Map:
     volumes: list[str] = field(default_factory=list)
     fill: float = 0.0
     averaged: bool = True
+    #: A value equal to ``fill`` is no score, so the mean is only where everyone has one.
+    partial: bool = False
 
     def spread(self, features: Any, size: int) -> Floats:
         """The values, which are those of some ``features``, among ``size`` of them."""
@@ -193,7 +201,7 @@ def mean_score(scores: list[Score], **extra: Any) -> Score:
     nulls = [score.null for score in scores if score.null is not None]
     null = np.mean(nulls, axis=0) if len(nulls) == len(scores) else []
     extra = {"participant_id": "mean", **extra, "n_participants": len(scores), **interval(values)}
-    extra |= {key: first.extra[key] for key in ("n_classes",) if key in first.extra}
+    extra |= {key: first.extra[key] for key in ("n_classes", "delay") if key in first.extra}
     chance = float(np.mean([score.chance for score in scores]))
     trials = [score.n_trials or 0 for score in scores]
     if not np.isnan(first.extra.get("p_binomial", np.nan)):

@@ -61,6 +61,9 @@ class Settings:
     derivatives: tuple[str, ...] = setting(
         (), INPUT, "[NAME=]PATH", "preprocessed data; by default found under "
         "`BIDS_DIR/derivatives`", path=True, aliases=("-d",))
+    mesh: tuple[str, ...] = setting(
+        (), INPUT, "FILE", "the hemispheres' `.surf.gii`, for surface searchlights; by default the "
+        "derivatives' midthickness", path=True)
     use_raw: bool = setting(
         False, INPUT, None, "the images in `BIDS_DIR` are already preprocessed")
     betas: Path | None = setting(
@@ -72,6 +75,8 @@ class Settings:
 
     target: tuple[str, ...] = setting(
         ("trial_type",), TRIALS, "COLUMN", "columns to decode, each by itself", step=True)
+    target_type: Literal["auto", "classes", "continuous"] = setting(
+        "auto", TRIALS, None, "whether a numeric target is classified or regressed", step=True)
     item: str | None = setting(
         None, TRIALS, "COLUMN", "column that names each stimulus; the target by default",
         step=True)

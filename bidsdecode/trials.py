@@ -113,11 +113,21 @@ class Trials:
 
     def presentations(self, rows: Ints | slice = slice(None)) -> Ints:
         """A number for each presentation among ``rows``: the participant when there are several,
-        else the named column, else the item's n-th occurrence."""
+        else the named column, else the item's n-th occurrence; in its run, if runs show most items."""
         who, named = self.participant[rows], self.presentation[rows]
         if (who != who[0]).any():
             return codes(who)
-        return codes(named) if (named != "").any() else occurrences(self.item[rows])
+        if (named != "").any():
+            return codes(named)
+        item, run = codes(self.item[rows]), codes(self.run[rows])
+        within = occurrences(run * len(item) + item)
+        shown = np.zeros((run.max() + 1, within.max() + 1))
+        np.add.at(shown, (run, within), 1)
+        whole = (shown > (item.max() + 1) / 2).sum(axis=1)
+        if np.median(whole) < 1:
+            return occurrences(item)
+        # Counted within runs, a missing or extra trial cannot push an item into another run's turn.
+        return codes(run, np.minimum(within, np.maximum(whole[run] - 1, 0)))
 
 
 _ROLES = [declared.name for declared in fields(Trials)][1:]

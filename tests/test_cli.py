@@ -23,7 +23,11 @@ def test_help_loads_no_numerical_library():
         (["participant", "--task-id", "nothing"], 18, "--task-id"),
         (["participant", "--derivatives", "/no/such"], 66, "/no/such"),
         (["participant", "--target", "trial_typ"], 65, "trial_type (3 levels: face, house, tool)"),
-        (["participant", "--target", "response_time"], 65, "response_time"),
+        (
+            ["participant", "--target", "response_time", "--target-type", "classes"],
+            65,
+            "response_time",
+        ),
         (["group"], 18, "participant level first"),
         ([], 64, "BIDS_DIR OUTPUT_DIR"),
     ],

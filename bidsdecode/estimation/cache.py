@@ -17,7 +17,7 @@ from bidsdecode.checkpoints import digest
 from bidsdecode.errors import DataError
 from bidsdecode.estimation.estimate import Estimates, Request
 from bidsdecode.estimation.shift import Shift
-from bidsdecode.inputs.images import readable
+from bidsdecode.inputs.opening import readable
 from bidsdecode.outputs.atomic import atomic
 from bidsdecode.registry import Choice
 from bidsdecode.settings import Settings

@@ -1,6 +1,7 @@
 """``--per condition``: which events make up each pattern of a run."""
 
 from dataclasses import replace
+from itertools import groupby
 
 import numpy as np
 
@@ -30,3 +31,8 @@ def group_events(
     return pattern, replace(
         table, columns=shared, run=trials.run[:1].repeat(count), onset=onset, position=position
     )
+
+
+def interleaved(orders: list[list[int]]) -> bool:
+    """Whether, in most runs, some condition comes back after another has begun."""
+    return 2 * sum(len(list(groupby(order))) > len(set(order)) for order in orders) > len(orders)

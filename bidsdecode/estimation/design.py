@@ -35,11 +35,15 @@ class Design:
     fixation: Flags | None = None
 
     @cached_property
+    def active(self) -> Flags:
+        """(events,), those that do not stand for rest."""
+        return np.ones(len(self.onsets), bool) if self.fixation is None else ~self.fixation
+
+    @cached_property
     def rest(self) -> Flags:
         """(volumes,), those in which no response is under way; all when too few are."""
-        active = np.ones(len(self.onsets), bool) if self.fixation is None else ~self.fixation
-        since = self.times[:, None] - self.onsets[active]
-        busy = ((since > 0) & (since < np.nan_to_num(self.durations[active]) + _RECOVERY)).any(
+        since = self.times[:, None] - self.onsets[self.active]
+        busy = ((since > 0) & (since < np.nan_to_num(self.durations[self.active]) + _RECOVERY)).any(
             axis=1
         )
         quiet = ~busy & ~self.censored

@@ -12,7 +12,7 @@ from bidsdecode.arrays import Flags, Floats, Ints
 from bidsdecode.errors import DataError, listing
 from bidsdecode.estimation.design import Design, Series
 from bidsdecode.estimation.shift import LAGS, SHIFTS, Shift, choose_shift, evidence
-from bidsdecode.geometry import Geometry
+from bidsdecode.geometry import Geometry, Volume
 from bidsdecode.inputs.images import bright_sites, read_volumes
 from bidsdecode.inputs.regions import sample
 from bidsdecode.inputs.runs import Run
@@ -56,7 +56,11 @@ def brain_sites(runs: Sequence[Run]) -> Geometry:
         some = read_volumes([run.volumes[i] for i in steady if i < len(run.volumes)], space.sites)
         with np.errstate(invalid="ignore"):
             filled = (np.isfinite(some) & (some != 0)).any(axis=0)
-            inside &= filled if run.source.ready_made else bright_sites(some)
+            inside &= (
+                filled
+                if run.source.ready_made or not isinstance(space, Volume)
+                else bright_sites(some)
+            )
     if not inside.any():
         raise DataError(
             f"The masks of {listing(run.source.stem for run in runs)} have no voxel in common. "

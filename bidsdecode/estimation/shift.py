@@ -1,13 +1,14 @@
 """``--hrf-shift auto``: finds a common error in the events' timing, without using any label."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from bidsdecode.arrays import Floats
 from bidsdecode.estimation.design import Design, Series, orthonormal
 from bidsdecode.estimation.hrf import responses
+from bidsdecode.inputs.timing import fills_the_run
 
 SHIFTS = np.arange(-10, 10.01, 0.5)
 #: Seconds from onset at which the mean response is described.
@@ -15,6 +16,8 @@ LAGS = np.arange(-10, 25.0)
 _ZERO = int(np.flatnonzero(SHIFTS == 0)[0])
 #: Beyond this, a shift is more than people's haemodynamics differ.
 SUSPICIOUS = 2.5
+#: Seconds at the start of a run in which the signal may still settle, which mimics an early response.
+_SETTLING = 12.0
 
 
 @dataclass(frozen=True)
@@ -31,6 +34,14 @@ class Shift:
 def evidence(design: Design, series: Series) -> Floats:
     """(shifts + lags, features): z of one regressor of all events at each shift, after
     prewhitening; then the mean signal round their onsets."""
+    onsets, durations = design.onsets[design.active], design.durations[design.active]
+    if fills_the_run(onsets, durations):
+        # One regressor of all events would be flat, and could be timed by its ripples alone.
+        return np.zeros((len(SHIFTS) + len(LAGS), series.values.shape[1]), np.float32)
+    settling = design.times < design.times[0] + _SETTLING
+    design = replace(
+        design, onsets=onsets, durations=durations, censored=design.censored | settling
+    )
     kept = ~design.censored
     delays = design.times[:, None] - design.onsets
     regressors = np.column_stack(

@@ -27,6 +27,7 @@ class Batch:
     """Many selections to make at once. Each may use the labels of its fold's training rows only.
 
     X: (trials, features). labels: (labelings, trials), class numbers; -1 is unlabelled.
+    For a continuous target they are its values, and ``n_classes`` is 0.
     trials: the table under each labeling. others: the participants that a fold does not test.
     """
 

@@ -12,7 +12,7 @@ from bidsdecode.errors import DataError, UsageError
 from bidsdecode.evaluation.batch import Batch, Others, Scorer, Support
 from bidsdecode.evaluation.evaluation import Evaluation, FoldFit
 from bidsdecode.evaluation.folds import Fold
-from bidsdecode.evaluation.metrics import Tally
+from bidsdecode.evaluation.metrics import Errors, Sums, Tally
 from bidsdecode.evaluation.model import UNSEEN, Fitted, Model
 from bidsdecode.evaluation.permutations import Permutations
 from bidsdecode.evaluation.problem import Problem
@@ -39,6 +39,7 @@ def cross_validate(
     unmerged: Floats | None = None,
 ) -> Evaluation:
     """Fit and test ``model`` on X, (the problem's trials, features), in each fold and labeling."""
+    model = model if problem.values is None else model.for_regression()
     job = Job(X, geometry, problem, model, permutations, unmerged)
     n_labelings = len(job.labels)
     if X.size * n_labelings < _VALUES_WORTH_A_POOL and job.has_fast_decoder:
@@ -52,17 +53,17 @@ def cross_validate(
             # Scattered columns are slow to gather, so many selections repay a transposed copy.
             job.by_feature = np.ascontiguousarray(X.T)
 
-    largest = max(len(fold.tested) for fold in problem.folds) * len(problem.classes)
+    largest = max(len(fold.tested) for fold in problem.folds) * max(len(problem.classes), 1)
     size = _FAST_FITS_PER_TASK if job.has_fast_decoder else _PLAIN_FITS_PER_TASK
     size = size if not job.model.selectors else _PLAIN_FITS_PER_TASK
     parts = chunks(n_labelings, max(1, min(size, _SCORES_PER_TASK // largest)))
     tasks = [(fold, part) for fold in range(len(problem.folds)) for part in parts]
     fitted, tallies, guessed = zip(*workers.map(job.test, tasks, label))
     fits, guesses = [fit for fit in fitted if fit], []
-    by_participant: dict[str, Tally] = {}
+    by_participant: dict[str, Sums] = {}
     for number, fold in enumerate(problem.folds):
         own = slice(number * len(parts), (number + 1) * len(parts))
-        tally = Tally.concatenate(list(tallies[own]))
+        tally = type(tallies[0]).concatenate(list(tallies[own]))
         guesses.append(np.concatenate(guessed[own]))
         who = "+".join(np.unique(problem.trials.participant[fold.test]))
         by_participant[who] = by_participant[who] + tally if who in by_participant else tally
@@ -100,7 +101,7 @@ class Job:
 
     @cached_property
     def labels(self) -> Ints:
-        return self.permutations.apply(self.problem.y)
+        return self.permutations.apply(self.problem.truth)
 
     @property
     def has_fast_decoder(self) -> bool:
@@ -140,17 +141,18 @@ class Job:
                 raise UsageError("This analysis needs selectors that keep features, not mix them.")
         return supports
 
-    def test(self, task: tuple[int, range]) -> tuple[FoldFit | None, Tally, Ints]:
+    def test(self, task: tuple[int, range]) -> tuple[FoldFit | None, Sums, Ints]:
         number, part = task
         fold, n_classes = self.problem.folds[number], len(self.problem.classes)
         labels = self.labels[part]
         training = labels[:, fold.train]
         supports = [self.supports[index][number] if self.supports else None for index in part]
         fast = np.full(len(part), self.has_fast_decoder and not self.model.selectors)
-        fast &= [np.bincount(row, minlength=n_classes).all() for row in training]
+        if n_classes:
+            fast &= [np.bincount(row, minlength=n_classes).all() for row in training]
         together = fast & [support is None and fold.is_plain for support in supports]
 
-        scores = np.empty((len(part), len(fold.tested), n_classes))
+        scores = np.empty((len(part), len(fold.tested), max(n_classes, 1)))
         first = None
         if together.any():
             scores[together], weights = self.scorer(
@@ -165,9 +167,16 @@ class Job:
             raise DataError(f"{self.model.decoder!r} gave NaN scores in fold {fold.name}.")
         labelled = self.problem.y[fold.tested] >= 0
         # Each average gathers the trials that were given its label, so it keeps that label.
-        labels = labels if fold.average is None else np.broadcast_to(self.problem.y, labels.shape)
+        labels = (
+            labels if fold.average is None else np.broadcast_to(self.problem.truth, labels.shape)
+        )
         np.clip(scores, UNSEEN, -UNSEEN, out=scores)
-        tally = Tally.of(scores[:, labelled], labels[:, fold.tested[labelled]])
+        scored, truth = scores[:, labelled], labels[:, fold.tested[labelled]]
+        tally = (
+            Tally.of(scored, truth)
+            if n_classes
+            else Errors.of(scored[..., 0], truth, training.mean(axis=1))
+        )
         return first if part.start == 0 else None, tally, scores.argmax(axis=2).astype(np.int16)
 
     def _columns(self, support: Support) -> Floats:
@@ -207,7 +216,10 @@ class Job:
 
         geometry = self.geometry if support is None else self.geometry.take(support)
         fitted = model.fit(
-            X, self.labels[index, fold.train], geometry, {"trials": trials, "others": others}
+            X,
+            self.labels[index, fold.train],
+            geometry,
+            {"trials": trials, "others": others, "continuous": lambda: not self.problem.classes},
         )
         kept = fitted.features
         return fitted, kept if kept is None or support is None else support[kept]

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from bidsdecode.arrays import Floats, Ints
-from bidsdecode.evaluation.metrics import METRICS, Tally, chance
+from bidsdecode.evaluation.metrics import Sums, chance
 from bidsdecode.evaluation.problem import Problem
 from bidsdecode.results import Score, mean_score
 
@@ -30,8 +30,8 @@ class Evaluation:
 
     problem: Problem
     fits: list[FoldFit]
-    tally: Tally
-    by_participant: dict[str, Tally]
+    tally: Sums
+    by_participant: dict[str, Sums]
     #: (labelings, predictions), the class predicted under each labeling.
     guesses: Ints
     scheme: str = "none"
@@ -67,12 +67,17 @@ class Evaluation:
             own += self._scores(
                 tally, self.truth[tested == who], where, participant_id=f"sub-{who}"
             )
-        return [mean_score(own[i :: len(METRICS)]) for i in range(len(METRICS))] + own
+        return [
+            mean_score(own[i :: len(self.tally.metrics)]) for i in range(len(self.tally.metrics))
+        ] + own
 
-    def _scores(self, tally: Tally, truth: Ints, where: dict[str, str], **more: str) -> list[Score]:
+    def _scores(self, tally: Sums, truth: Ints, where: dict[str, str], **more: str) -> list[Score]:
         truth, n_classes = truth[truth >= 0], len(self.problem.classes)
         used = [len(fit.features) for fit in self.fits if fit.features is not None]
-        extra = {"n_classes": n_classes, "n_features": float(np.mean(used)) if used else np.nan}
+        extra = {
+            "n_classes": n_classes or np.nan,
+            "n_features": float(np.mean(used)) if used else np.nan,
+        }
         extra |= {"shared_null": 1} if self.scheme == "items" else {}
         return [
             Score.tested(
@@ -83,5 +88,5 @@ class Evaluation:
                 extra=more | extra,
                 **where,
             )
-            for name in METRICS
+            for name in tally.metrics
         ]

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from bidsdecode.arrays import Ints
+from bidsdecode.arrays import Floats, Ints
 from bidsdecode.evaluation.problem import Problem
 from bidsdecode.trials import codes, members, occurrences
 
@@ -17,7 +17,8 @@ class Scheme:
     """Units of trials that trade labels within groups.
 
     unit: (trials,), each trial's unit; -1 keeps its label. group: (units,).
-    slot: (units,), if set: all groups of one ``family`` undergo the same permutation of slots.
+    slot: (units,), each one's place in its group. With a ``family``, all groups of one family
+        undergo the same permutation of slots; without, each group is rotated.
     """
 
     name: str
@@ -58,31 +59,60 @@ def find_scheme(problem: Problem) -> Scheme:
     timed = not np.isnan(trials.onset).any()
     unit = _blocks(y, strata, trials.onset) if timed else np.arange(len(y))
     blocked = unit.max() + 1 < len(y)
+    if any(fold.held_out for fold in problem.folds):
+        if blocked and codes(unit, trials.item).max() > unit.max():
+            raise NotExchangeableError(
+                "items of one class share blocks, so neither items nor blocks are independent"
+            )
+        together = {item: fold.held_out for fold in problem.folds for item in fold.held_out}
+        sets = codes([together.get(item, ("",))[0] for item in trials.item])
+        items = np.unique(trials.item, return_inverse=True)[1]
+        text = "classes among the items that are held out together"
+        return scheme("items", text, items, sets, moves_items=False)
     if timed:
         first = _firsts(unit)
-        # Participants may share an order too, so only conditions are shuffled apart.
-        family = codes(np.zeros(len(y)), *(trials[c] for c in problem.conditions))[first]
-        slot = _slots(position[first], trials.onset[first], strata[first], blocked)
-        if _order_repeats(y[first], strata[first], slot, family):
+        # Participants, tasks and sessions may share an order too. Only conditions that are mixed
+        # within runs are shuffled apart.
+        mixed = (
+            problem.conditions
+            if trials.runs(*problem.conditions).max() > trials.runs().max()
+            else ()
+        )
+        family = codes(np.zeros(len(y)), *(trials[column] for column in mixed))[first]
+        # A trial's own position survives filtered neighbours; its rank survives extra rows.
+        slots = [_ranks(trials.onset[first], strata[first]), *[position[first]] * (not blocked)]
+        slot = max(slots, key=lambda own: _likeness(y[first], strata[first], own, family)[1])
+        if _order_repeats(y[first], strata[first], slot, family, problem.values is not None):
             text = "one permutation of positions shared by all runs"
             return scheme("shared", text, unit, strata, slot=slot, family=family)
     if blocked:
         return scheme("blocks", "whole blocks within runs", unit, strata)
-    if any(fold.held_out for fold in problem.folds):
-        together = {item: fold.held_out for fold in problem.folds for item in fold.held_out}
-        sets = codes([together.get(item, ("",))[0] for item in trials.item])
-        text = "classes among the items that are held out together"
+    if (
+        timed
+        and problem.values is not None
+        and _drifts(problem.values[labelled], strata, trials.onset)
+    ):
         return scheme(
-            "items", text, np.unique(trials.item, return_inverse=True)[1], sets, moves_items=False
+            "rotations", "each run's sequence, by rotating it", unit, strata, slot=slots[0]
         )
     return scheme("trials", "trials within runs", unit, strata)
+
+
+def _drifts(values: Floats, strata: Ints, onset: Floats) -> bool:
+    """Whether a continuous target is correlated from one trial to the next."""
+    order = np.lexsort((onset, strata))
+    centred = (values - (np.bincount(strata, values) / np.bincount(strata))[strata])[order]
+    lagged = (centred[1:] * centred[:-1])[np.diff(strata[order]) == 0].sum()
+    return bool(
+        lagged / (centred @ centred) + (strata.max() + 1) / len(values) > 2 / np.sqrt(len(values))
+    )
 
 
 def _firsts(unit: Ints) -> Ints:
     return np.unique(unit, return_index=True)[1]
 
 
-def _blocks(y: Ints, strata: Ints, onset: np.ndarray) -> Ints:
+def _blocks(y: Ints, strata: Ints, onset: Floats) -> Ints:
     """Number the blocks, or each trial alone when like trials adjoin no more than by chance."""
     order = np.lexsort((onset, strata))
     same_run = np.diff(strata[order]) == 0
@@ -108,17 +138,15 @@ def _blocks(y: Ints, strata: Ints, onset: np.ndarray) -> Ints:
     return unit
 
 
-def _slots(position: Ints, onset: np.ndarray, strata: Ints, blocked: bool) -> Ints:
-    """Each unit's place in its run. A trial's own position is unmoved by filtered neighbours."""
-    if not blocked:
-        return position
+def _ranks(onset: Floats, strata: Ints) -> Ints:
+    """Each unit's place in time among those of its run."""
     order = np.lexsort((onset, strata))
     slot = np.empty(len(strata), dtype=np.intp)
     slot[order] = occurrences(strata[order])
     return slot
 
 
-def _order_repeats(y: Ints, strata: Ints, slot: Ints, family: Ints) -> bool:
+def _order_repeats(y: Ints, strata: Ints, slot: Ints, family: Ints, continuous: bool) -> bool:
     """Whether runs share their order of classes more than shuffled runs would.
 
     Raises when that order leaves nothing to permute.
@@ -144,7 +172,7 @@ def _order_repeats(y: Ints, strata: Ints, slot: Ints, family: Ints) -> bool:
             break
     agree, repeat = (shuffled >= observed).mean(axis=0) < 0.01
 
-    if one_block_each and (fixed or (agree and y.max() == 1)):
+    if one_block_each and not continuous and (fixed or (agree and y.max() == 1)):
         raise NotExchangeableError(
             "each class comes as one block, in the same order"
             f"{' in every run' if several else ''}, so class cannot be told from time in the run"

@@ -28,8 +28,58 @@ def margins(scores: Floats) -> Floats:
     return scores - np.where(scores == first, second, first)
 
 
+class Sums:
+    """Arrays of sums over test trials. Those of folds add up, and labelings can be joined."""
+
+    metrics: tuple[str, ...]
+
+    def __add__(self, other: Self) -> Self:
+        return type(self)(*(a + b for a, b in zip(vars(self).values(), vars(other).values())))
+
+    @classmethod
+    def concatenate(cls, parts: list[Self]) -> Self:
+        return cls(*map(np.concatenate, zip(*(vars(part).values() for part in parts))))
+
+    def metric(self, name: str) -> Floats:
+        raise NotImplementedError
+
+
 @dataclass(frozen=True)
-class Tally:
+class Errors(Sums):
+    """For a continuous target, each (labelings,).
+
+    r is taken within folds, since each fit leans towards its own training mean, which would make
+    it negative on noise. R² is against predicting that mean.
+    """
+
+    metrics = ("r", "r2")
+    predicted: Floats
+    true: Floats
+    product: Floats
+    error: Floats
+    baseline: Floats
+
+    @classmethod
+    def of(cls, predicted: Floats, truth: Floats, training_mean: Floats) -> Self:
+        """predicted, truth: (labelings, trials)."""
+        a, b = (x - x.sum(axis=1, keepdims=True) / max(x.shape[1], 1) for x in (predicted, truth))
+        terms = (
+            a * a,
+            b * b,
+            a * b,
+            (predicted - truth) ** 2,
+            (truth - training_mean[:, None]) ** 2,
+        )
+        return cls(*(term.sum(axis=1) for term in terms))
+
+    def metric(self, name: str) -> Floats:
+        if name == "r2":
+            return 1 - _ratio(self.error, self.baseline)
+        return _ratio(self.product, np.sqrt(self.predicted * self.true))
+
+
+@dataclass(frozen=True)
+class Tally(Sums):
     """Sums over test trials from which every metric follows, each (..., classes).
 
     Tallies of folds add up, so that no permutation's scores need be kept. ``wins`` and ``pairs``
@@ -37,6 +87,7 @@ class Tally:
     do not compare.
     """
 
+    metrics = METRICS
     trials: Floats
     correct: Floats
     ranks: Floats
@@ -67,13 +118,6 @@ class Tally:
             trials[:, k], correct[:, k] = own.shape[1], right.sum(axis=0)
         return cls(trials, correct, *np.zeros((3, 1)))
 
-    def __add__(self, other: Self) -> Self:
-        return type(self)(*(a + b for a, b in zip(vars(self).values(), vars(other).values())))
-
-    @classmethod
-    def concatenate(cls, parts: list[Self]) -> Self:
-        return cls(*map(np.concatenate, zip(*(vars(part).values() for part in parts))))
-
     def metric(self, name: str) -> Floats:
         """One of ``METRICS``; NaN where there is nothing to count."""
         if name == "accuracy":
@@ -88,6 +132,8 @@ class Tally:
 
 def chance(name: str, truth: Ints, n_classes: int) -> float:
     """The most that a decoder can expect of a metric without looking at the patterns."""
+    if name in Errors.metrics:
+        return 0.0
     if name in ("rank_accuracy", "auc"):
         return 0.5
     counts = np.bincount(truth, minlength=n_classes)

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from sklearn.base import clone
+from sklearn.base import clone, is_regressor
 from sklearn.utils.validation import has_fit_parameter
 
 from bidsdecode.arrays import Floats, Ints
-from bidsdecode.errors import DataError
+from bidsdecode.errors import DataError, UsageError
 from bidsdecode.geometry import Geometry
 
 Offers = dict[str, Callable[[], Any]]
@@ -23,6 +23,17 @@ class Model:
 
     selectors: tuple[Any, ...]
     decoder: Any
+
+    def for_regression(self) -> "Model":
+        """With a regressor: the decoder itself, or the one that it names as its twin."""
+        if is_regressor(self.decoder):
+            return self
+        if not hasattr(self.decoder, "regressor"):
+            raise UsageError(
+                f"The target is continuous, and {type(self.decoder).__name__} only classifies. "
+                "Use --decoder ridge, or --target-type classes."
+            )
+        return Model(self.selectors, self.decoder.regressor())
 
     def fit(self, X: Floats, y: Ints, geometry: Geometry | None, offers: Offers) -> "Fitted":
         """Fit on training data alone. An estimator gets the geometry, and any of the ``offers``,
@@ -55,9 +66,11 @@ class Fitted:
     features: Ints | None
 
     def scores(self, X: Floats, n_classes: int) -> Floats:
-        """(trials, classes), highest for the class that the decoder predicts."""
+        """(trials, classes), highest for the predicted class; or (trials, 1), a continuous value."""
         for selector in self.selectors:
             X = selector.transform(X)
+        if not n_classes:
+            return np.asarray(self.decoder.predict(X), dtype=float).reshape(-1, 1)
         predicted = np.asarray(self.decoder.predict(X), dtype=np.intp)
         seen = getattr(self.decoder, "classes_", np.arange(n_classes))
         scores = np.full((len(X), n_classes), UNSEEN)
@@ -74,6 +87,8 @@ class Fitted:
         coef = getattr(self.decoder, "coef_", None)
         if coef is None or self.features is None:
             return None
+        if not n_classes:
+            return np.reshape(coef, (1, -1))
         coef = _both_classes(np.squeeze(coef, axis=0) if len(coef) == 1 else np.asarray(coef))
         # With one row for each pair of classes, as libsvm has, rows are not classes.
         pairwise = n_classes > 2 and hasattr(self.decoder, "decision_function_shape")

@@ -27,6 +27,14 @@ def obstacle_to_centring(y: Ints, runs: Ints, items_held_out: bool) -> str:
     return ""
 
 
+def obstacle_to_regression_centring(values: Floats, runs: Ints, items_held_out: bool) -> str:
+    """As above, with τ the share of a continuous target's variance that lies between runs."""
+    if items_held_out or np.isnan(values).any():
+        return "held-out items or unlabelled trials would enter the means"
+    tau = (np.bincount(runs, values) / np.bincount(runs))[runs].var() / values.var()
+    return f"runs differ in the target's mean (τ = {tau:.2f})" if tau > _MOST_IMBALANCE else ""
+
+
 def normalize(X: Floats, how: str, runs: Ints, labelled: Flags) -> Floats:
     """Apply ``run``, ``zscore``, ``pattern`` or ``none`` to (trials, features), in place."""
     if how == "pattern":

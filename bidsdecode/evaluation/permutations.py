@@ -6,6 +6,7 @@ import zlib
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from itertools import product
+from typing import Any
 
 import numpy as np
 
@@ -39,7 +40,7 @@ class Permutations:
 
     def apply(self, y: Ints) -> Ints:
         """(labelings, trials)."""
-        return y.astype(np.int16)[self.donors]
+        return (y if y.dtype.kind == "f" else y.astype(np.int32))[self.donors]
 
     def table(self, trials: Trials, index: int) -> Trials:
         """The trials as they are under one labeling."""
@@ -58,7 +59,7 @@ def permute(problem: Problem, count: int, seed: int) -> Permutations:
             *(problem.target, reason),
         )
         return Permutations.none(len(problem.y))
-    if scheme.slot is not None:
+    if scheme.family is not None:
         log.warning(
             "%s: runs repeat their order of trials, so position in the run can pass for class. "
             "The permutation test allows for that; the score itself does not.",
@@ -125,10 +126,15 @@ class _Shuffler:
             self.group = codes(scheme.family[np.unique(self.element, return_index=True)[1]])
             self.kind = codes(*np.where(self.units_at >= 0, labels[self.units_at], -1))
         self.groups = members(self.group)
+        self.rotates = scheme.slot is not None and scheme.family is None
+        if scheme.slot is not None and self.rotates:
+            self.groups = [rows[np.argsort(scheme.slot[rows])] for rows in self.groups]
         self.grouped = np.concatenate(self.groups)
 
     def log_count(self) -> float:
         """Logarithm of the number of distinct labelings."""
+        if self.rotates:
+            return sum(math.log(len(rows)) for rows in self.groups)
         return sum(
             math.lgamma(len(rows) + 1)
             - sum(math.lgamma(n + 1) for n in np.bincount(self.kind[rows]))
@@ -137,12 +143,22 @@ class _Shuffler:
 
     def random_order(self, rng: np.random.Generator) -> Ints:
         order = np.empty_like(self.grouped)
-        order[self.grouped] = np.argsort(self.group + rng.random(len(self.group)))
+        if self.rotates:
+            order[self.grouped] = np.concatenate(
+                [np.roll(g, rng.integers(len(g))) for g in self.groups]
+            )
+        else:
+            order[self.grouped] = np.argsort(self.group + rng.random(len(self.group)))
         return order
 
     def every_order(self) -> Iterator[Ints]:
         """One order for each distinct labeling, the identity first."""
-        options = [list(_arrangements(rows.tolist(), self.kind)) for rows in self.groups]
+        options: list[Any] = [
+            [np.roll(rows, by) for by in range(len(rows))]
+            if self.rotates
+            else list(_arrangements(rows.tolist(), self.kind))
+            for rows in self.groups
+        ]
         for choice in product(*options):
             order = np.empty_like(self.grouped)
             order[self.grouped] = np.concatenate(choice)

@@ -7,12 +7,12 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from bidsdecode import limits
-from bidsdecode.arrays import Ints, Texts
+from bidsdecode.arrays import Floats, Ints, Texts
 from bidsdecode.errors import DataError, listing
 from bidsdecode.evaluation.folds import Fold, Splitter
-from bidsdecode.evaluation.normalize import obstacle_to_centring
+from bidsdecode.evaluation.normalize import obstacle_to_centring, obstacle_to_regression_centring
 from bidsdecode.settings import Settings
-from bidsdecode.trials import Trials, codes, is_continuous, levels
+from bidsdecode.trials import Trials, codes, is_continuous, levels, numbers
 
 log = logging.getLogger(__name__)
 
@@ -50,6 +50,13 @@ class Problem:
     parts: Ints | None = None
     #: The trials before they were merged.
     unmerged: Trials | None = None
+    #: A continuous target's values. It then has no classes, and ``y`` numbers its distinct values.
+    values: Floats | None = None
+
+    @property
+    def truth(self) -> Floats:
+        """What is fitted: the class numbers, or the continuous values."""
+        return self.y if self.values is None else self.values
 
     def relabelled(self, target: str, labels: Texts, classes: list[str] | None = None) -> "Problem":
         """The same patterns and test trials with other labels. Those that are "" do not train."""
@@ -74,8 +81,15 @@ def pose(
     settings: Settings,
     labels: Texts | None = None,
     complete: bool = True,
+    numeric: bool = False,
 ) -> Problem:
     """Set up the decoding of ``target``, or say why the design cannot support it."""
+    continuous = labels is None and _is_regressed(trials[target], target, settings.target_type)
+    if continuous and not numeric:
+        raise DataError(
+            f'"{target}" is continuous, and this analysis needs classes. If its numbers are codes, '
+            "pass --target-type classes."
+        )
     labels = trials[target] if labels is None else labels
     trials = replace(
         trials,
@@ -94,6 +108,8 @@ def pose(
         if codes(merged, trials.label).max() > merged.max():
             raise DataError(f'An item has several values of "{target}", so it cannot be averaged.')
         trials = trials.means(merged)
+    if continuous:
+        return replace(_regression(trials, rows, target, splitter, settings), merged=merged)
     classes = _classes(trials, target)
     y = class_numbers(trials.label, classes)
     folds = list(splitter.split(trials))
@@ -105,7 +121,9 @@ def pose(
             *(target, counts.min(), counts.max()),
         )
     strata = trials.runs(*splitter.conditions)
-    how = _normalization(settings.normalize, y, strata, folds, target)
+    how = _normalization(
+        settings.normalize, obstacle_to_centring(y, strata, any(f.held_out for f in folds)), target
+    )
     more = (
         splitter.conditions,
         how,
@@ -116,6 +134,49 @@ def pose(
     return Problem(target, rows, trials, classes, y, folds, strata, *more)
 
 
+def _is_regressed(texts: Texts, target: str, asked: str) -> bool:
+    distinct, counts = np.unique(texts[texts != ""], return_counts=True)
+    values = numbers(distinct)
+    if not np.isfinite(values).all():
+        if asked == "continuous":
+            raise DataError(
+                f'"{target}" cannot be continuous: it has "{distinct[~np.isfinite(values)][0]}".'
+            )
+        return False
+    if asked != "auto" or len(distinct) < 2:
+        return asked == "continuous" and len(distinct) > 1
+    continuous = is_continuous(texts)
+    if (
+        not continuous
+        and len(distinct) > 10
+        and (len(distinct) > 100 or counts.max() > 1.5 * counts.min())
+    ):
+        raise DataError(
+            f'"{target}" has {len(distinct)} different whole numbers, which could be codes or '
+            "measurements. Say which with --target-type classes or --target-type continuous."
+        )
+    way = "as continuous" if continuous else "as classes"
+    log.info(
+        "%s: its %d different numbers are taken %s; --target-type changes that.",
+        target,
+        len(distinct),
+        way,
+    )
+    return continuous
+
+
+def _regression(
+    trials: Trials, rows: Ints, target: str, splitter: Splitter, settings: Settings
+) -> Problem:
+    y, values = class_numbers(trials.label, levels(trials.label)), numbers(trials.label)
+    folds, strata = list(splitter.split(trials)), trials.runs(*splitter.conditions)
+    _check_folds(folds, trials, y, [], target)
+    obstacle = obstacle_to_regression_centring(values, strata, any(fold.held_out for fold in folds))
+    how = _normalization(settings.normalize, obstacle, target)
+    more = splitter.conditions, how, None, splitter.parts(trials), None, values
+    return Problem(target, rows, trials, [], y, folds, strata, *more)
+
+
 def _classes(trials: Trials, target: str) -> list[str]:
     classes = levels(trials.label)
     if len(classes) < 2:
@@ -123,11 +184,6 @@ def _classes(trials: Trials, target: str) -> list[str]:
         raise TooFewClassesError(
             f'"{target}" has {found}, and decoding needs two classes. '
             "Choose another --target, or check the filters."
-        )
-    if is_continuous(trials.label):
-        raise DataError(
-            f'"{target}" holds {len(classes)} different numbers, which look like measurements '
-            "rather than classes. Choose another --target, or add a column that bins them."
         )
     limits.check(len(classes), limits.CLASSES, "classes", f'"{target}"')
     spellings = defaultdict(list)
@@ -172,11 +228,10 @@ def _check_folds(
             )
 
 
-def _normalization(asked: str, y: Ints, strata: Ints, folds: list[Fold], target: str) -> str:
-    obstacle = obstacle_to_centring(y, strata, any(fold.held_out for fold in folds))
+def _normalization(asked: str, obstacle: str, target: str) -> str:
     how = asked if asked != "auto" else "none" if obstacle else "run"
     if asked == "auto":
-        reason = obstacle or "runs hold the same mix of classes"
+        reason = obstacle or "runs hold the same mix of labels"
         log.info("%s: %s, because %s.", target, _NORMALIZATIONS[how], reason)
     elif obstacle and how in ("run", "zscore"):
         log.warning(

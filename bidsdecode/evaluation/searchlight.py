@@ -41,7 +41,9 @@ class Searchlight:
     @cached_property
     def labels(self) -> Ints:
         """(labelings, trials), of one problem after another."""
-        return np.concatenate([own.apply(p.y) for p, own in zip(self.problems, self.permutations)])
+        return np.concatenate(
+            [own.apply(p.truth) for p, own in zip(self.problems, self.permutations)]
+        )
 
     @cached_property
     def n_classes(self) -> Ints:
@@ -52,7 +54,10 @@ class Searchlight:
     def _has_fast_path(self) -> bool:
         plain_folds = all(fold.is_plain for fold in self.problems[0].folds)
         return (
-            hasattr(self.model.decoder, "batch_sets") and not self.model.selectors and plain_folds
+            all(self.n_classes)
+            and hasattr(self.model.decoder, "batch_sets")
+            and not self.model.selectors
+            and plain_folds
         )
 
     def tasks(self) -> list[Ints]:
@@ -121,7 +126,8 @@ def compact(sets: Any) -> tuple[Ints, Any]:
 def share_work(first: Problem, second: Problem) -> bool:
     """Whether two problems have the same patterns and folds."""
     return (
-        first.normalize == second.normalize
+        bool(first.classes) == bool(second.classes)
+        and first.normalize == second.normalize
         and np.array_equal(first.rows, second.rows)
         and np.array_equal(first.y >= 0, second.y >= 0)
         and len(first.folds) == len(second.folds)

@@ -11,7 +11,7 @@ from sklearn.utils.validation import has_fit_parameter
 from bidsdecode import __version__
 from bidsdecode.arrays import Floats, Ints, Texts
 from bidsdecode.checkpoints import Checkpoints
-from bidsdecode.errors import DataError, listing
+from bidsdecode.errors import DataError, UsageError, listing
 from bidsdecode.evaluation.batch import Batch, Support
 from bidsdecode.evaluation.engine import Job, chunks, cross_validate
 from bidsdecode.evaluation.evaluation import Evaluation
@@ -54,17 +54,34 @@ class Study:
     checkpoints: Checkpoints = field(default_factory=Checkpoints)
     #: The columns of ``patterns.values`` that the geometry describes, if not all of them.
     columns: Ints | None = None
+    #: Estimates the same trials with each of several estimators; None without the time series.
+    reestimate: Callable[[Sequence[Any]], list[Patterns]] | None = None
+
+    def with_estimators(self, estimators: Sequence[Any]) -> list["Study"]:
+        """This study under each estimator, from one pass over the series, on the trials that all
+        can estimate. They share the first one's ``scale``."""
+        if self.reestimate is None:
+            raise UsageError("This analysis needs time series, at the participant level.")
+        studies = []
+        for patterns in self.reestimate(estimators):
+            included, trials = _select(patterns.trials, self.settings)
+            own = replace(patterns, geometry=self.patterns.geometry)
+            studies.append(replace(self, patterns=own, trials=trials, included=included))
+        return studies
 
     def split_by(self, splitter: Splitter) -> "Study":
         """The same study, for an analysis whose folds are part of its definition."""
         return replace(self, splitter=splitter)
 
-    def problem(self, target: str, labels: Texts | None = None, complete: bool = True) -> Problem:
+    def problem(
+        self, target: str, labels: Texts | None = None, complete: bool = True, numeric: bool = False
+    ) -> Problem:
         """The trials, classes and folds for decoding one column, or else ``labels``.
 
         complete: require every class in every training fold.
+        numeric: allow a continuous target.
         """
-        return pose(self.trials, target, self.splitter, self.settings, labels, complete)
+        return pose(self.trials, target, self.splitter, self.settings, labels, complete, numeric)
 
     def values(self, problem: Problem, source: Floats | None = None) -> Floats:
         """The problem's normalised patterns, (trials, features).
@@ -178,10 +195,10 @@ class Study:
         permutations: Sequence[Permutations],
         features: Ints,
         radius: float,
-        metric: str,
+        metrics: Sequence[str],
         geometry: Geometry | None = None,
     ) -> list[Floats]:
-        """For each problem, the metric round each of the ``features``: (labelings, features).
+        """For each problem, its metric round each of the ``features``: (labelings, features).
 
         Neighbourhoods hold those features only. ``geometry`` may measure distances otherwise than
         the patterns' own. Slow parts are saved as they finish, so that a rerun resumes.
@@ -196,7 +213,7 @@ class Study:
             X = X if len(features) == X.shape[1] else X.take(features, axis=1)
             own = [permutations[i] for i in alike]
             job = Searchlight(
-                X, geometry, [problems[i] for i in alike], own, self.model, radius, metric
+                X, geometry, [problems[i] for i in alike], own, self.model, radius, metrics[number]
             )
             folds = (rows for fold in first.folds for rows in (fold.train, fold.test))
             inputs = (
@@ -205,7 +222,7 @@ class Study:
                 first.trials.item,
                 geometry.coordinates,
                 radius,
-                metric,
+                job.metric,
                 *folds,
             )
             tasks, values = job.tasks(), np.empty((len(job.labels), len(features)), np.float32)
@@ -217,6 +234,13 @@ class Study:
         return [maps[number] for number in range(len(problems))]
 
 
+def _select(trials: Trials, settings: Settings) -> tuple[Ints, Trials]:
+    if settings.per == "condition":
+        # These patterns were made from trials that were filtered and relabelled already.
+        settings = replace(settings, include=(), exclude=(), relabel=())
+    return select_trials(trials, settings)
+
+
 def make_study(
     step: Step,
     patterns: Patterns,
@@ -226,10 +250,7 @@ def make_study(
     work_dir: Path | None = None,
 ) -> Study:
     settings = step.settings
-    if settings.per == "condition":
-        # These patterns were made from trials that were filtered and relabelled already.
-        settings = replace(settings, include=(), exclude=(), relabel=())
-    included, trials = select_trials(patterns.trials, settings)
+    included, trials = _select(patterns.trials, settings)
     selectors = tuple(_seeded(choice.build(), settings.random_seed) for choice in step.selectors)
     model = Model(selectors, _seeded(step.decoder.build(), settings.random_seed))
     patterns = replace(patterns, geometry=annotated(patterns.geometry, regions))

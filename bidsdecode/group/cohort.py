@@ -37,7 +37,7 @@ def cohorts(saved: Sequence[Saved], settings: Settings) -> dict[tuple[str, str],
         task, sessions = one.entities.get("task", ""), one.settings.get("session_label", [])
         if (
             one.participant in (settings.participant_label or [one.participant])
-            and task in (settings.task_id or [task])
+            and task in ("", *(settings.task_id or [task]))
             and set(sessions) <= set(settings.session_label or sessions)
         ):
             grouped[task, sessions[0] if len(sessions) == 1 else ""].append(one)

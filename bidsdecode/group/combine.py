@@ -5,7 +5,8 @@ import logging
 from collections import defaultdict
 from collections.abc import Sequence
 from functools import partial
-from typing import Any
+
+import numpy as np
 
 from bidsdecode.geometry import Geometry
 from bidsdecode.outputs.reader import Entry, Saved
@@ -61,7 +62,10 @@ def _mean_map(groups: list[Holders], geometry: Geometry, number: int) -> Map | N
     volumes = entry.get("Volumes", [])
     if any(own.get("Volumes", []) != volumes for _, own in holders):
         return None
-    total: Any = sum(one.values(own, geometry).astype(float) for one, own in holders)
-    mean = total / len(holders)
+    total, shared = np.zeros((2, max(len(volumes), 1), len(geometry)))
+    for one, own in holders:
+        values = one.values(own, geometry)
+        total, shared = total + values, shared + (values != 0)
+    mean = total / len(holders) * (shared == len(holders) if entry["Partial"] else 1)
     text = f"{entry['Description']} Mean of {len(holders)} participants."
     return Map(entry["Stat"], mean if volumes else mean[0], text, entry["Entities"], volumes)

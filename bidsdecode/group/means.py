@@ -17,11 +17,15 @@ from bidsdecode.results import Results, Score, Table, mean_score
 log = logging.getLogger(__name__)
 
 DRAWS = 9_999
-#: Scores of one step, target, model and metric, by region and then by participant.
-Family = dict[str, dict[str, Score]]
+#: The classes of each participant and target.
+Classes = Mapping[tuple[str, str], tuple[str, ...]]
+#: Scores of one step, target, model and metric, by place and then by participant.
+Family = dict[tuple[str, float | None], dict[str, Score]]
 
 
-def summarise(scores: Mapping[str, Sequence[Score]], seed: int) -> Results:
+def summarise(
+    scores: Mapping[str, Sequence[Score]], seed: int, classes: Classes | None = None
+) -> Results:
     """``scores`` is keyed by participant. Returns their rows, the means, and prevalence."""
     results, rows = Results(), []
     families: dict[tuple[str, ...], Family] = defaultdict(lambda: defaultdict(dict))
@@ -30,11 +34,11 @@ def summarise(scores: Mapping[str, Sequence[Score]], seed: int) -> Results:
             extra = {"participant_id": who, "scope": "within"} | score.extra
             results.scores.append(replace(score, null=None, extra=extra))
             if not np.isnan(score.value):
-                families[score.step, score.target, score.model, score.metric][score.roi][who] = (
+                families[score.step, score.target, score.model, score.metric][score.place][who] = (
                     score
                 )
     for key, family in families.items():
-        family = _same_classes(family, key[1])
+        family = _same_classes(family, key[1], classes or {})
         means = [
             mean_score([replace(score, null=None) for score in region.values()], scope="within")
             for region in family.values()
@@ -52,8 +56,9 @@ def summarise(scores: Mapping[str, Sequence[Score]], seed: int) -> Results:
             found = asdict(prevalence(values, draws))
             rows += [
                 dict(zip(("step", "target", "model", "metric", "roi"), (*key, roi)))
+                | ({} if delay is None else {"delay": delay})
                 | {name.replace("bound", "prevalence"): column[i] for name, column in found.items()}
-                for i, roi in enumerate(family)
+                for i, (roi, delay) in enumerate(family)
             ]
     if rows:
         text = "Prevalence inference with the minimum statistic (Allefeld et al. 2016)."
@@ -66,18 +71,22 @@ def second_level_draws(sizes: Sequence[int], seed: int, count: int = DRAWS) -> I
     return np.random.default_rng(seed).integers(np.array(sizes)[:, None], size=(len(sizes), count))
 
 
-def _same_classes(family: Family, target: str) -> Family:
-    """Accuracies among different numbers of classes are unlike, and are not averaged."""
+def _same_classes(family: Family, target: str, classes: Classes) -> Family:
+    """Scores among other classes than most participants have are unlike, and are not averaged."""
     sizes = {
         who: float(np.nan_to_num(score.extra.get("n_classes", 0)))
         for region in family.values()
         for who, score in region.items()
     }
-    usual = max(Counter(sizes.values()).items(), key=lambda pair: pair[::-1])[0]
-    if unlike := [who for who, size in sizes.items() if size != usual]:
+    size = max(Counter(sizes.values()).items(), key=lambda pair: pair[::-1])[0]
+    names = {who: classes.get((who, target), ()) for who in sizes if sizes[who] == size}
+    usual, count = Counter(names.values()).most_common(1)[0]
+    if 2 * count <= len(names):
+        log.warning("%s: participants have equally many classes, but not the same ones.", target)
+    unlike = [w for w in sizes if w not in names or (names[w] != usual and 2 * count > len(names))]
+    if unlike:
         log.warning(
-            "%s: the mean is over the participants with %d classes, and leaves out %s.",
-            *(target, usual, listing(unlike, 200)),
+            "%s: the mean leaves out %s, whose classes differ.", target, listing(unlike, 200)
         )
     kept = {roi: {w: s for w, s in own.items() if w not in unlike} for roi, own in family.items()}
     return {roi: own for roi, own in kept.items() if own}

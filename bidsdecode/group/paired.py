@@ -48,6 +48,7 @@ def compare(scores: pd.DataFrame, sides: list[dict[str, str]], seed: int) -> Tab
             half = half[half[key] == value]
         halves.append(half.dropna(subset="value"))
     matched = [key for key in (*KEYS, "metric") if key not in sides[0]]
+    matched += ["delay"] if "delay" in scores else []
     pairs = halves[0].merge(halves[1], on=[*matched, "participant_id"], suffixes=("_a", "_b"))
     if pairs.empty:
         raise DataError(
@@ -56,7 +57,7 @@ def compare(scores: pd.DataFrame, sides: list[dict[str, str]], seed: int) -> Tab
         )
     names = [",".join(f"{key}={value}" for key, value in side.items()) for side in sides]
     rows = []
-    for key, group in pairs.groupby(matched, sort=False):
+    for key, group in pairs.groupby(matched, sort=False, dropna=False):
         if "n_classes_a" in group and (group["n_classes_a"] - group["n_classes_b"]).abs().max() > 0:
             raise DataError("--compare: the two results have different numbers of classes.")
         difference = (group["value_a"] - group["value_b"]).to_numpy()

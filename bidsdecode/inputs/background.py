@@ -6,7 +6,8 @@ import numpy as np
 
 from bidsdecode.geometry import Geometry, Volume
 from bidsdecode.inputs.files import absence
-from bidsdecode.inputs.images import open_image, read_volumes, readable
+from bidsdecode.inputs.images import read_volumes
+from bidsdecode.inputs.opening import open_image, readable
 from bidsdecode.inputs.runs import Run
 
 

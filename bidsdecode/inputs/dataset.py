@@ -18,6 +18,7 @@ from bidsdecode.inputs.betas_table import read_betas_table
 from bidsdecode.inputs.files import absence, read_json
 from bidsdecode.inputs.layout import BidsFile, Layout, entity, natural_order, parse_name, subfolders
 from bidsdecode.inputs.sources import Source
+from bidsdecode.inputs.surfaces import hemispheres, is_surface
 from bidsdecode.inputs.validation import check_description, check_names
 from bidsdecode.inputs.variants import VERSIONS, choose_version, space_of
 from bidsdecode.settings import Settings
@@ -25,7 +26,7 @@ from bidsdecode.specs import parse_named_path
 
 log = logging.getLogger(__name__)
 
-_IMAGES = (".nii", ".nii.gz")
+_IMAGES = (".nii", ".nii.gz", ".func.gii", ".dtseries.nii", ".dscalar.nii")
 _ECHOES = ("echo", "part")
 
 
@@ -189,9 +190,16 @@ class Dataset:
         return Source(
             entities=image.without(VERSIONS),
             space=declared or space_of(image.entities),
-            images=(image.path,),
+            images=tuple(hemispheres(image.path).values())
+            if image.extension == ".func.gii"
+            else (image.path,),
+            meshes=tuple(
+                f.path
+                for f in anatomical
+                if (f.suffix, f.extension) == ("midthickness", ".surf.gii")
+            ),
             events=events,
-            mask=_mask_of(image, siblings),
+            mask=None if is_surface(image.path) else _mask_of(image, siblings),
             confounds=None if ready_made else _confounds_of(image, siblings),
             segmentation=_aligned(image, siblings + anatomical, "dseg", "aparcaseg"),
             anatomy=_aligned(image, anatomical, "T1w", "preproc"),
@@ -201,7 +209,8 @@ class Dataset:
 
     def _events(self, layout: Layout, image: BidsFile) -> Path | None:
         if image.suffix == "betaseries":
-            table = image.path.with_name(image.path.name.removesuffix(image.extension) + ".tsv")
+            stem = image.path.name.removesuffix(image.extension).replace("_hemi-L", "")
+            table = image.path.with_name(f"{stem}.tsv")
             if table.exists() or table.is_symlink():
                 return table
         entities = image.without(("desc", "space"))

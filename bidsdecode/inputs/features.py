@@ -1,5 +1,6 @@
 """Reads ``--features``, and joins its columns to the trials."""
 
+import re
 from collections import Counter
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -49,7 +50,9 @@ class Features:
         for name in list(self.sheet.cells)[1:]:
             texts = self.sheet.texts(name)
             # A column that is mostly numbers is meant as numbers, and its slips are reported.
-            parsed = np.isfinite(numbers(np.char.replace(texts, ",", ".")))
+            parsed = np.isfinite(
+                numbers(np.array([re.sub(r"[,\s%]", "", text) for text in texts.tolist()]))
+            )
             if parsed.sum() > (texts != "").sum() / 2:
                 columns[name] = self.sheet.numbers(name)
         return pd.DataFrame(columns, index=self.items)

@@ -65,6 +65,11 @@ def _relabel(trials: Trials, settings: Settings) -> Trials:
         values = [spelt(value) for value in values]
         require_present(values, np.concatenate(list(targets.values())), f"--relabel {text}")
         for value in values:
+            if len(holders := [name for name, own in targets.items() if value in own]) > 1:
+                raise UsageError(
+                    f'--relabel: "{value}" occurs in {listing(holders)}. Decode those targets in '
+                    "separate steps, or under separate names."
+                )
             if renamed.setdefault(value, spelt(new)) != spelt(new):
                 raise UsageError(f'--relabel puts "{value}" in two classes. Keep one.')
     columns = dict(trials.columns)

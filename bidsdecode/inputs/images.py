@@ -1,8 +1,6 @@
 """Reads images: headers alone, or a volume at a time with the mask applied at once."""
 
-import zlib
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import groupby
 from pathlib import Path
@@ -10,67 +8,41 @@ from typing import Any
 
 import nibabel as nib
 import numpy as np
-from isal import igzip, isal_zlib
+from isal import igzip
 
 from bidsdecode import limits
 from bidsdecode.arrays import Flags, Floats, Ints
 from bidsdecode.errors import DataError
-from bidsdecode.geometry import Volume
-from bidsdecode.inputs.files import require
+from bidsdecode.geometry import Geometry, Volume
+from bidsdecode.inputs.opening import open_image, readable
+from bidsdecode.inputs.surfaces import is_surface, read_surface, surface_header
 
-_DAMAGE: tuple[Any, ...] = (
-    *(OSError, EOFError, ValueError, zlib.error, isal_zlib.error),
-    *(nib.filebasedimages.ImageFileError, nib.spatialimages.HeaderDataError),
-)
 _SECONDS = {"msec": 1e-3, "usec": 1e-6}
 
 
 @dataclass(frozen=True, eq=False)
 class Header:
-    """tr: seconds between volumes; 0 when the header does not say."""
+    """geometry: the image's space, with no site chosen. tr: seconds; 0 if the header does not say."""
 
     path: Path
-    shape: tuple[int, ...]
-    affine: Floats
+    geometry: Geometry
     volumes: int
     tr: float
 
-    def space(self) -> Volume:
-        return Volume.whole(self.shape, self.affine)
+    def space(self) -> Geometry:
+        return self.geometry.whole_space()
 
     def require_same_grid(self, other: "Header") -> None:
-        if self.shape != other.shape:
-            how = " against ".join("×".join(map(str, h.shape)) for h in (self, other)) + " voxels"
-        elif not np.allclose(self.affine, other.affine, atol=1e-3):
-            how = " against ".join(str(h.affine[:3].round(3).tolist()) for h in (self, other))
-        else:
-            return
-        raise DataError(
-            f"{self.path} and {other.path} are on different grids: {how}. Resample them to one "
-            "grid, or choose a common --space."
-        )
-
-
-@contextmanager
-def readable(path: Path) -> Iterator[None]:
-    """Turn whatever a damaged image raises into one clear error."""
-    try:
-        yield
-    except DataError:
-        raise
-    except _DAMAGE as error:
-        raise DataError(
-            f"{path} is damaged, truncated or not an image ({error}). Copy or fetch it again."
-        ) from None
-
-
-def open_image(path: Path) -> Any:
-    require(path)
-    with readable(path):
-        return nib.load(path)
+        if how := self.geometry.contrast(other.geometry):
+            raise DataError(
+                f"{self.path} and {other.path} are on different grids: {how}. Resample them to "
+                "one grid, or choose a common --space."
+            )
 
 
 def read_header(path: Path) -> Header:
+    if is_surface(path):
+        return Header(path, *surface_header(path))
     image = open_image(path)
     if not isinstance(image, nib.analyze.AnalyzeImage) or np.prod(image.shape[4:]) > 1:
         raise DataError(f"{path} is not a 3D or 4D NIfTI image. Convert it to one.")
@@ -81,7 +53,7 @@ def read_header(path: Path) -> Header:
     limits.check(shape[3], limits.VOLUMES_PER_RUN, "volumes", path)
     unit = image.header.get_xyzt_units()[1] if isinstance(image, nib.Nifti1Pair) else ""
     tr = float(image.header["pixdim"][4]) * _SECONDS.get(unit, 1.0)
-    return Header(path, shape[:3], image.affine, shape[3], tr)
+    return Header(path, Volume(np.arange(0), shape[:3], image.affine), shape[3], tr)
 
 
 def read_volumes(
@@ -92,6 +64,13 @@ def read_volumes(
     order = sorted(range(len(volumes)), key=volumes.__getitem__)
     for path, group in groupby(order, key=lambda row: volumes[row][0]):
         rows = list(group)
+        if is_surface(path):
+            if smoothing:
+                raise DataError(
+                    f"--smoothing applies to volumes, and {path.name} is not one. Leave it out."
+                )
+            values[rows] = read_surface(path).take(sites, axis=1)[[volumes[row][1] for row in rows]]
+            continue
         image = open_image(path)
         with readable(path):
             for row, volume in zip(rows, _stream(image, [volumes[row][1] for row in rows])):

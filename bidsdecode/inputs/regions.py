@@ -11,10 +11,12 @@ from bidsdecode import limits
 from bidsdecode.arrays import Floats
 from bidsdecode.errors import DataError, UsageError, listing
 from bidsdecode.geometry import Geometry, Volume
+from bidsdecode.grayordinates import Grayordinates
 from bidsdecode.inputs.files import absence, require
-from bidsdecode.inputs.images import open_image, readable
 from bidsdecode.inputs.layout import parse_name
 from bidsdecode.inputs.lobes import freesurfer_names, lobe_of
+from bidsdecode.inputs.opening import open_image, readable
+from bidsdecode.inputs.surfaces import is_surface, sample_surface, surface_labels
 from bidsdecode.inputs.tables import read_table
 from bidsdecode.inputs.variants import is_common, space_of
 from bidsdecode.patterns import Region
@@ -46,7 +48,7 @@ class RegionFiles:
         return regions
 
     def _mask(self, name: str, path: Path, geometry: Geometry) -> Region:
-        values = sample(path, geometry)
+        values = sample(path, geometry, both=False)
         if self.threshold is None:
             distinct = np.unique(values[values != 0].round(4))
             if len(distinct) > 1 and (distinct % 1).any():
@@ -82,11 +84,18 @@ def locate_regions(
     return files
 
 
-def sample(path: Path, geometry: Geometry) -> Floats:
-    """The value of a mask or atlas at each feature."""
+def has_own_atlas(settings: Settings) -> bool:
+    """Whether each participant's own parcellation is to give the group its lobes."""
+    return settings.atlas_as == "mask" and "{subject}" in (settings.atlas or "{subject}")
+
+
+def sample(path: Path, geometry: Geometry, both: bool = True) -> Floats:
+    """The value of a mask or atlas at each feature. both: read a GIFTI file's twin too."""
+    if isinstance(geometry, Grayordinates) and is_surface(path):
+        return sample_surface(path, geometry, both)
+    if not isinstance(geometry, Volume) or is_surface(path):
+        raise DataError(f"{path} and the data are not both volumes or both surfaces. Convert it.")
     image = open_image(path)
-    if not (isinstance(geometry, Volume) and hasattr(image, "affine")):
-        raise DataError(f"{path} and the data are not both volumes. Give it in the data's format.")
     if np.prod(image.shape[3:]) > 1:
         raise DataError(f"{path} has {np.prod(image.shape[3:])} volumes, and should have 1.")
     with readable(path):
@@ -138,6 +147,10 @@ def _atlas(path: Path, geometry: Geometry) -> list[Region]:
     indices, inverse = np.unique(values.round().astype(int), return_inverse=True)
     limits.check(len(indices), limits.REGIONS, "labels", path)
     described = _atlas_table(path)
+    if is_surface(path) and not described:
+        described = {
+            key: (name, lobe_of(name)) for key, name in surface_labels(path).items() if key
+        }
     found = {int(index): rows for index, rows in zip(indices, members(inverse)) if index}
     if not described and re.search(r"aparc\+?aseg", path.name):
         described = {index: (name, lobe_of(name)) for index, name in freesurfer_names().items()}
@@ -163,16 +176,16 @@ def _atlas(path: Path, geometry: Geometry) -> list[Region]:
 
 def _atlas_table(atlas: Path) -> dict[int, tuple[str, str]]:
     """Each index's name and lobe."""
-    path = atlas.with_name(re.sub(r"\.(nii|nii\.gz|mgz|img|hdr)$", "", atlas.name) + ".tsv")
+    path = atlas.with_name(
+        re.sub(r"(\.dlabel|\.label)?\.(nii|nii\.gz|gii|mgz|img|hdr)$", "", atlas.name) + ".tsv"
+    )
     if absence(path) == "is missing":
         return {}
     sheet = read_table(path, ("index", "name", "lobe"))
     indices, names = sheet.numbers("index"), sheet.texts("name").tolist()
-    lobes = (
-        np.char.lower(sheet.texts("lobe")).tolist()
-        if "lobe" in sheet.cells
-        else map(lobe_of, names)
-    )
+    lobes = [lobe_of(name) for name in names]
+    if "lobe" in sheet.cells:
+        lobes = [lobe_of(text) or text.lower() for text in sheet.texts("lobe").tolist()]
     described: dict[int, tuple[str, str]] = {}
     for line, index, name, lobe in zip(sheet.lines, indices, names, lobes):
         if index % 1 != 0 or int(index) in described:

@@ -1,22 +1,23 @@
 """A run with its tables read and checked against its image's header. No image data are read."""
 
 import logging
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
 from bidsdecode.arrays import Flags, Floats, Texts
-from bidsdecode.errors import DataError, MissingInputError
+from bidsdecode.errors import BidsdecodeError, DataError, MissingInputError
 from bidsdecode.inputs.confounds import Confounds, choose_confounds
 from bidsdecode.inputs.events import read_events, read_pattern_table
 from bidsdecode.inputs.files import absence
 from bidsdecode.inputs.images import Header, read_header
 from bidsdecode.inputs.sources import Source
 from bidsdecode.inputs.tables import read_table
-from bidsdecode.inputs.timing import repetition_time, volume_times
+from bidsdecode.inputs.timing import fills_the_run, repetition_time, volume_times
 from bidsdecode.settings import Settings
-from bidsdecode.trials import Trials
+from bidsdecode.trials import Trials, numbers
 
 log = logging.getLogger(__name__)
 
@@ -37,9 +38,15 @@ class Run:
 
     @property
     def fixation(self) -> Flags:
-        """The events whose ``trial_type`` says that nothing happened."""
-        kinds = self.trials.columns.get("trial_type", self.trials.label)
-        return np.isin(np.char.lower(kinds), ("fixation", "fix", "rest", "baseline"))
+        """The events that stand for rest. Where events fill the whole run, more names count."""
+        kinds = np.char.lower(self.trials.columns.get("trial_type", np.full(len(self.trials), "?")))
+        names = ["fixation", "fix", "rest", "baseline"]
+        if len(self.times) and fills_the_run(
+            self.trials.onset, numbers(self.trials.columns["duration"])
+        ):
+            names += ["iti", "isi", "blank", "null", "pause", ""]
+        found = np.isin(kinds, names)
+        return found & ~found.all()
 
 
 def open_run(source: Source, name: str, settings: Settings) -> Run:
@@ -105,7 +112,13 @@ def _check_volume_numbers(source: Source, headers: dict[Path, Header]) -> None:
 
 def _confounds(source: Source, header: Header | None, settings: Settings) -> Confounds:
     count = header.volumes if header and not source.ready_made else 0
-    if source.ready_made or settings.confounds == ("none",):
+    if source.ready_made:
+        return Confounds.none(count)
+    if settings.confounds == ("none",):
+        # Nothing is removed, but the motion control can still use a table that is sound.
+        with suppress(BidsdecodeError):
+            if source.confounds and len(sheet := read_table(source.confounds)) == count:
+                return choose_confounds(sheet, settings.confounds)
         return Confounds.none(count)
     if source.confounds is None:
         if settings.confounds != ("auto",):

@@ -33,6 +33,7 @@ class Source:
     confounds: Path | None = None
     segmentation: Path | None = None
     anatomy: Path | None = None
+    meshes: tuple[Path, ...] = ()
     metadata: dict[str, Any] = field(default_factory=dict)
     ready_made: bool = False
     volumes: tuple[tuple[Path, int], ...] = ()

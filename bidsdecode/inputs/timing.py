@@ -41,6 +41,12 @@ def volume_times(image: Path, metadata: dict[str, Any], count: int, header_tr: f
     return start + tr * np.arange(count)
 
 
+def fills_the_run(onsets: Floats, durations: Floats) -> bool:
+    """Whether events, in order of onset, leave hardly any time between them."""
+    ends = np.maximum.accumulate(onsets + np.nan_to_num(durations))
+    return bool(np.maximum(onsets[1:] - ends[:-1], 0).sum() < 0.1 * (ends[-1] - onsets[0]))
+
+
 def repetition_time(image: Path, metadata: dict[str, Any]) -> float:
     if "RepetitionTime" not in metadata:
         raise InvalidBIDSError(f"No sidecar of {image} gives RepetitionTime. Add it, in seconds.")

@@ -7,6 +7,7 @@ from typing import TypeVar
 
 from bidsdecode.errors import DataError, NothingMatchedError, listing
 from bidsdecode.inputs.layout import BidsFile
+from bidsdecode.inputs.surfaces import is_surface
 
 log = logging.getLogger(__name__)
 T = TypeVar("T")
@@ -34,10 +35,14 @@ def is_common(space: str) -> bool:
 def choose_version(files: Sequence[BidsFile], space: str | None, hint: str) -> list[BidsFile]:
     """One file for each run, all of the same version. ``hint`` is a space to prefer."""
     versions: dict[_Version, list[BidsFile]] = defaultdict(list)
+    names = {file.path.name for file in files}
     for file in files:
-        if file.entities.get("part", "mag") == "mag" and _is_in(file.entities, space):
+        # A right hemisphere is the other half of the left one's run.
+        twin = "_hemi-R" in file.path.name and file.path.name.replace("_hemi-R", "_hemi-L") in names
+        if file.entities.get("part", "mag") == "mag" and _is_in(file.entities, space) and not twin:
             named = {key: file.entities[key] for key in VERSIONS if key in file.entities}
             named.pop("part", None)
+            named |= {"format": file.extension} if is_surface(file.path) else {}
             versions[tuple(named.items())].append(file)
     if not versions:
         spaces = listing(sorted({space_of(file.entities) for file in files}))
@@ -86,6 +91,7 @@ def _preference(entities: dict[str, str], hint: str) -> tuple[int, ...]:
 
     space = space_of(entities)
     return (
+        place(entities.get("format"), (None, ".dtseries.nii", ".dscalar.nii")),
         "echo" in entities,
         place(entities.get("desc"), ("preproc", None)),
         place(space, (hint, *PREFERRED_SPACES)),

@@ -6,7 +6,7 @@ import pandas as pd
 from bidsdecode.results import Results, Score
 
 _MOST_ROWS = 24
-_KEYS = ("participant_id", "scope", "task", "session", "step", "target", "model", "roi")
+_KEYS = ("participant_id", "scope", "task", "session", "step", "target", "model", "roi", "delay")
 
 
 def score_table(scores: list[Score]) -> str:

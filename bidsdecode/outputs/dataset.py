@@ -24,6 +24,8 @@ _IGNORED = (
     "*_null.*",
     "*_figure.*",
     "*_background.*",
+    "*_mask.*",
+    "*.surf.gii",
 )
 
 

@@ -18,6 +18,9 @@ def write_table(path: Path, frame: pd.DataFrame) -> None:
     )
 
 
-def write_image(path: Path, image: Any) -> None:
+def write_image(path: Path, image: Any, compress: bool = True) -> None:
+    if not compress:
+        path.write_bytes(image.to_bytes())
+        return
     with path.open("wb") as raw, igzip.IGzipFile("", "wb", 1, raw, mtime=0) as stream:
         image.to_stream(stream)

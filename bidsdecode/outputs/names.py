@@ -8,7 +8,7 @@ from pathlib import Path
 
 from bidsdecode.recipe import label
 
-_ORDER = ("space", "scope", "step", "target", "model", "roi")
+_ORDER = ("hemi", "space", "scope", "step", "target", "model", "roi")
 _LONGEST_LABEL = 40
 
 

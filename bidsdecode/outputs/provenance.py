@@ -49,7 +49,7 @@ def likeness(record: Record) -> Record:
     alike = {
         k: v
         for k, v in record.items()
-        if k not in ("derivatives", "betas", "random_seed", "compare")
+        if k not in ("derivatives", "betas", "mesh", "random_seed", "compare")
     }
     for key in {"features", "bids_filter_file"} & set(alike):
         alike[key] = Path(alike[key]).name

@@ -1,6 +1,6 @@
 """Reads back what was written, for the group level and the reports."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
@@ -15,6 +15,7 @@ from bidsdecode.inputs.files import read_json, require
 from bidsdecode.inputs.images import Header, read_header, read_volumes
 from bidsdecode.inputs.layout import natural_order, parse_name
 from bidsdecode.inputs.regions import sample
+from bidsdecode.inputs.surfaces import with_meshes
 from bidsdecode.inputs.tables import read_table
 from bidsdecode.notes import Note
 from bidsdecode.outputs.dataset import FORMAT_VERSION
@@ -104,7 +105,10 @@ class Saved:
         return read_header(self.file(self.entries("mask")[0]))
 
     def geometry(self) -> Geometry:
-        space = self.header.space()
+        meshes = [self.file(entry) for entry in self.entries("mesh")]
+        space = with_meshes(
+            replace(self.header.space(), space=self.about["Space"]), (), meshes, None
+        )
         return space.take(np.flatnonzero(sample(self.header.path, space)))
 
     def values(self, entry: Entry, geometry: Geometry) -> Floats:
@@ -115,10 +119,11 @@ class Saved:
     def trials(self, entry: Entry) -> Trials:
         """The table of a beta series."""
         path = self.file(entry)
-        sheet = read_table(path.with_name(path.name.partition(".")[0] + ".tsv"))
+        sheet = read_table(
+            path.with_name(path.name.partition(".")[0].replace("_hemi-L", "") + ".tsv")
+        )
         columns = {name: sheet.texts(name) for name in sheet.cells}
-        session = parse_name(path).entities.get("session", "")
-        return Trials.of_run(columns, self.participant, session, entry["Run"])
+        return Trials.of_run(columns, self.participant, entry["Session"] or "", entry["Run"])
 
     def file(self, entry: Entry) -> Path:
         require(self.root / entry["Path"])

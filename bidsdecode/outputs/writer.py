@@ -1,7 +1,8 @@
 """Writes one set of results as BIDS derivatives: all of it, or none."""
 
 import os
-from collections.abc import Callable, Iterator
+import re
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict
 from functools import partial
@@ -63,14 +64,19 @@ class Writer:
         """One run's patterns, as a beta series with its table."""
         parts = [stem, *(f"space-{name}" for name in self._space().values())]
         name = "_".join([*parts, f"desc-{self.destination.name}", "betaseries"])
-        path = self.destination.folder_of(session) / f"{name}.nii.gz"
-        self._add_image(path, geometry, values, 0.0)
+        path = self._add_image(self.destination.folder_of(session) / name, geometry, values, 0.0)
         self._add(path.with_name(f"{name}.tsv"), partial(write_table, frame=frame))
-        self._describe(path, sidecar, Kind="patterns", Run=sidecar["RunName"])
+        # The same run of two participants must have the same name.
+        run = "_".join(part for part in stem.split("_") if not part.startswith("sub-"))
+        self._describe(path, sidecar, Kind="patterns", Run=run, Session=session)
 
     def add_mask(self, geometry: Geometry, sources: list[str]) -> None:
-        path = self.destination.path("mask.nii.gz", self._space())
-        self._add_image(path, geometry, np.ones(len(geometry), bool), 0.0)
+        for side, mesh in getattr(geometry, "meshes", {}).items():
+            path = self.destination.path("midthickness.surf.gii", {"hemi": side} | self._space())
+            self._add(path, partial(write_image, image=mesh.image(), compress=False))
+            self.index.append({"Path": self._relative(path), "Kind": "mesh"})
+        stem = self.destination.path("mask", self._space())
+        path = self._add_image(stem, geometry, np.ones(len(geometry), bool), 0.0)
         about = {"Description": "The features that were analysed.", "Type": "Brain"}
         self._describe(path, about | {"Sources": sources}, Kind="mask")
 
@@ -103,10 +109,17 @@ class Writer:
                 self._describe(path, about, Kind="figure", Name=one.name)
             elif geometry is not None:
                 entities |= self._space() | {"stat": label(one.stat)}
-                path = self.destination.path("statmap.nii.gz", entities)
-                self._add_image(path, geometry, one.values, one.fill)
+                stem = self.destination.path("statmap", entities)
+                path = self._add_image(stem, geometry, one.values, one.fill, one.volumes)
                 about |= {"Volumes": one.volumes} if one.volumes else {}
-                self._describe(path, about, Kind="map", Stat=one.stat, Averaged=one.averaged)
+                self._describe(
+                    path,
+                    about,
+                    Kind="map",
+                    Stat=one.stat,
+                    Averaged=one.averaged,
+                    Partial=one.partial,
+                )
 
     def finish(self, about: dict[str, Any]) -> None:
         """Add the scores, their null distributions, and the manifest, which comes last."""
@@ -145,12 +158,26 @@ class Writer:
             raise BidsdecodeError(f"Two results would be saved as {path.name}. Give them entities.")
         self.jobs[path] = job
 
-    def _add_image(self, path: Path, geometry: Geometry, values: Any, fill: float) -> None:
+    def _add_image(
+        self, stem: Path, geometry: Geometry, values: Any, fill: float, names: Sequence[str] = ()
+    ) -> Path:
+        """Add a file for each of the geometry's endings. Returns the first."""
         self.size += values.size
-        self._add(path, lambda target: write_image(target, geometry.image(values, fill)))
+        paths = []
+        for number, (side, extension) in enumerate(geometry.endings()):
+            name = (
+                re.sub("(?=_space-|_desc-)", f"_hemi-{side}", stem.name, count=1)
+                if side
+                else stem.name
+            )
+            paths.append(stem.with_name(name + extension))
+            self._add(
+                paths[-1], partial(_write_part, geometry, values, fill, names, number, extension)
+            )
+        return paths[0]
 
     def _describe(self, path: Path, sidecar: dict[str, Any], **entry: Any) -> None:
-        name = path.name.partition(".")[0]
+        name = path.name.partition(".")[0].replace("_hemi-L", "")
         self._add(path.with_name(f"{name}.json"), partial(write_json, content=sidecar))
         shared: dict[str, Any] = {
             key: sidecar[key] for key in ("Description", "Entities", "Volumes") if key in sidecar
@@ -205,6 +232,18 @@ def _remove_earlier(destination: Destination, new: list[Path], overwrite: bool) 
         # The scores go first and the manifest last, so that an interrupted removal can resume.
         for path in (*reversed(Saved.open(manifest).files), manifest):
             path.unlink(missing_ok=True)
+
+
+def _write_part(
+    geometry: Geometry,
+    values: Floats,
+    fill: float,
+    names: Sequence[str],
+    number: int,
+    extension: str,
+    path: Path,
+) -> None:
+    write_image(path, geometry.images(values, fill, names)[number], extension.endswith(".gz"))
 
 
 def _write_figure(path: Path, drawing: Any) -> None:

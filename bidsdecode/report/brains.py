@@ -29,6 +29,9 @@ class Scale:
     colours: str
     label: str
 
+    def shown(self, values: Floats) -> Floats:
+        return np.where((values >= self.hidden[0]) & (values <= self.hidden[1]), np.nan, values)
+
     @classmethod
     def of(cls, values: Floats, label: str) -> "Scale":
         finite = values[np.isfinite(values) & (values != 0)]
@@ -36,11 +39,11 @@ class Scale:
             return cls(0, 1, (0, 0), "viridis", label)
         if finite.min() < 0:
             most = float(np.quantile(np.abs(finite), 0.999))
-            least = float(np.quantile(np.abs(finite), 0.9)) if len(finite) > 3000 else 0.0
+            least = float(np.quantile(np.abs(finite), 0.9)) if len(finite) > 1000 else 0.0
             return cls(
                 -most, most, (-least, least), "RdBu_r", label + ", strongest tenth" * bool(least)
             )
-        least = float(np.quantile(finite, 0.75)) if len(finite) > 3000 and np.ptp(finite) else 0.0
+        least = float(np.quantile(finite, 0.75)) if len(finite) > 1000 and np.ptp(finite) else 0.0
         low = least or (
             0 if len(finite) < len(values) / 2 else float(finite.min()) * (np.ptp(finite) > 0)
         )
@@ -75,7 +78,7 @@ class Brain:
     def background(self) -> Floats:
         values = self.grid.sample(self.anatomy) if self.anatomy else 0.35 * (self._feature >= 0)
         top = np.quantile(values[values > 0], 0.99) if self.anatomy and (values > 0).any() else 1
-        return self._shaped(np.clip(values / top, 0, 1))
+        return self._shaped(0.8 * np.clip(values / top, 0, 1))
 
     @cached_property
     def _feature(self) -> np.ndarray:
@@ -83,8 +86,7 @@ class Brain:
         return self.grid.sample(numbers).astype(int) - 1
 
     def overlay(self, values: Floats, scale: Scale) -> Floats:
-        shown = np.where((values >= scale.hidden[0]) & (values <= scale.hidden[1]), np.nan, values)
-        return self._shaped(np.append(shown, np.nan)[self._feature])
+        return self._shaped(np.append(scale.shown(values), np.nan)[self._feature])
 
     def peak(self, values: Floats) -> list[int]:
         point = self.geometry.coordinates[np.nanargmax(np.abs(values))]

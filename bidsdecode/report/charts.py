@@ -25,7 +25,7 @@ def overview(rows: list[Row], labels: list[str], figure: Any) -> None:
     for number, model in enumerate(models):
         own = [(place, row) for place, row in enumerate(rows) if row.score.model == model]
         colour, at = COLOURS[number % len(COLOURS)], [place for place, _ in own]
-        axes.hlines(at, *np.clip([row.interval for _, row in own], -1, 1).T, color=colour)
+        axes.hlines(at, *np.transpose([row.interval for _, row in own]), color=colour)
         name = (
             model
             if len(models) > 1
@@ -91,7 +91,11 @@ def over_null(row: Row, parts: list[float], part: str, figure: Any) -> None:
             score.null, np.arange(score.null.min() - step / 2, score.null.max() + width, width)
         )
         axes.stairs(
-            counts, edges, fill=True, color="0.78", label=f"{len(score.null):,} permutations"
+            counts,
+            edges,
+            fill=True,
+            color="0.78",
+            label="permutations" if row.people else f"{len(score.null):,} permutations",
         )
         axes.set_ylabel("permutations")
         top = counts.max()
@@ -114,19 +118,22 @@ def confusion(counts: pd.DataFrame, figure: Any) -> None:
     axes.set(xlabel="predicted", ylabel="true")
 
 
-def heatmap(frame: pd.DataFrame, unit: str, figure: Any, colours: str = "Blues") -> Any:
+def heatmap(frame: pd.DataFrame, unit: str, figure: Any, top: float | None = None) -> Any:
     rows, columns = frame.shape
     figure.set_size_inches(min(8.5, 3.2 + 0.17 * columns), min(8, 1.9 + 0.16 * rows))
     axes, values = figure.subplots(), frame.to_numpy(float)
     image = axes.imshow(
-        values, cmap=colours, vmin=min(0, np.nanmin(values)), aspect="auto", interpolation="none"
+        values,
+        cmap="Blues",
+        vmax=top,
+        vmin=min(0, np.nanmin(values)),
+        aspect="auto",
+        interpolation="none",
     )
     figure.colorbar(image, label=unit, shrink=0.9)
     if max(rows, columns) <= 12:
         for (row, column), value in np.ndenumerate(values):
-            colour = (
-                "white" if (value > 0.6 * np.nanmax(values)) == (colours == "Blues") else "black"
-            )
+            colour = "white" if value > 0.6 * (top or np.nanmax(values)) else "black"
             text = f"{value:.0f}" if np.nanmax(values) >= 10 or not value % 1 else f"{value:.2f}"
             axes.text(column, row, text, ha="center", va="center", color=colour, fontsize=7)
     _name_ticks(axes.xaxis, list(frame.columns), 64)
@@ -134,8 +141,12 @@ def heatmap(frame: pd.DataFrame, unit: str, figure: Any, colours: str = "Blues")
     return axes
 
 
+def distances(frame: pd.DataFrame, figure: Any) -> None:
+    heatmap(frame, "distance", figure)
+
+
 def trial_counts(counts: pd.DataFrame, figure: Any) -> None:
-    heatmap(counts, "trials", figure)
+    heatmap(counts, "trials", figure, 2 * counts.to_numpy().max())
 
 
 def timing(shifts: Floats, lags: Floats, about: dict[str, Any], figure: Any) -> None:
@@ -159,7 +170,7 @@ def timing(shifts: Floats, lags: Floats, about: dict[str, Any], figure: Any) -> 
 def _name_ticks(axis: Any, names: list[Any], most: int) -> None:
     step = -(-len(names) // most)
     texts = [short(name, 22) for name in names[::step]]
-    upright = axis.axis_name == "x" and sum(map(len, texts)) > 22
+    upright = axis.axis_name == "x" and sum(map(len, texts)) > 9 * axis.figure.get_figwidth() - 14
     axis.set_ticks(
         range(0, len(names), step),
         texts,

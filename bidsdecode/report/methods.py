@@ -45,6 +45,14 @@ def methods(saved: Saved) -> tuple[str, list[str]]:
                 + ": " * (len(steps) > 1)
                 + _step(step, used, named)
             )
+            if sizes := [s.extra["n_features"] for s in own if s.extra.get("n_features", 0) > 0]:
+                sentences.append(
+                    f"On average {sum(sizes) / len(sizes):,.0f} features reached the decoder."
+                )
+            if any(score.metric == "r2" for score in own):
+                sentences.append(
+                    "Continuous targets were fitted by the decoder's form for regression (ridge for lda)."
+                )
             sentences += _normalization(step, saved)
             if count := max(
                 (len(score.null) for score in own if score.null is not None), default=0
@@ -123,7 +131,7 @@ def _normalization(step: dict[str, Any], saved: Saved) -> list[str]:
     if step["normalize"] != "auto":
         return [_NORMALIZATIONS[step["normalize"]]] if step["normalize"] != "none" else []
     if not saved.participant:
-        return ["Features were centred within runs wherever runs held the same mix of classes."]
+        return ["Features were centred within runs wherever runs held the same mix of labels."]
     centred = [
         note.text.partition(": ")[0]
         for note in saved.notes

@@ -8,7 +8,7 @@ from bidsdecode.results import Score
 
 _LEADING = ("balanced_accuracy", "rank_accuracy")
 _METRICS = {"auc": "AUC", "r": "correlation (r)", "r2": "R²"}
-_PARTS = ("step", "target", "model", "roi", "scope")
+_PARTS = ("step", "target", "model", "roi", "scope", "delay")
 
 
 @dataclass(frozen=True, eq=False)
@@ -19,7 +19,7 @@ class Row:
     people: dict[str, float]
 
     def part(self, name: str) -> str:
-        return str(self.score.row().get(name) or "")
+        return _part(self.score, name)
 
     def label(self, among: list["Row"]) -> str:
         """The parts that tell it from the others."""
@@ -43,7 +43,8 @@ class Row:
         """Over participants at the group level; else Wilson's, for a share of trials."""
         score = self.score
         if "ci_low" in score.extra:
-            return score.extra["ci_low"], score.extra["ci_high"]
+            least, most = (0, 1) if "accuracy" in score.metric else (-np.inf, np.inf)
+            return max(score.extra["ci_low"], least), min(score.extra["ci_high"], most)
         if score.metric not in ("accuracy", "balanced_accuracy") or not score.n_trials:
             return np.nan, np.nan
         z2, value = 1.96**2 / score.n_trials, score.value
@@ -51,13 +52,17 @@ class Row:
         return (value + z2 / 2 - margin) / (1 + z2), (value + z2 / 2 + margin) / (1 + z2)
 
 
+def _part(score: Score, name: str) -> str:
+    if name == "delay":
+        return "" if score.place[1] is None else f"{score.place[1]:g} s"
+    return str(score.row().get(name) or "")
+
+
 def leading_rows(scores: list[Score]) -> list[Row]:
     """For each result its first metric; with many classes, the rank accuracy, which says more."""
     results: dict[tuple[str, ...], list[Score]] = {}
     for score in scores:
-        results.setdefault(tuple(str(score.row().get(name) or "") for name in _PARTS), []).append(
-            score
-        )
+        results.setdefault(tuple(_part(score, name) for name in _PARTS), []).append(score)
     rows = []
     for own in results.values():
         many = own[0].extra.get("n_classes", 0) > 20 and any(s.metric == _LEADING[1] for s in own)

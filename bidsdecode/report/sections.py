@@ -11,16 +11,18 @@ import pandas as pd
 
 from bidsdecode.estimation.shift import LAGS, SHIFTS
 from bidsdecode.geometry import Volume
-from bidsdecode.inputs.images import open_image
+from bidsdecode.grayordinates import Grayordinates
+from bidsdecode.inputs.opening import open_image
 from bidsdecode.outputs.reader import Entry, Saved
 from bidsdecode.recipe import label
 from bidsdecode.report import charts
 from bidsdecode.report.brains import Brain, Scale, template
 from bidsdecode.report.canvas import Drawing, svg
+from bidsdecode.report.cortex import Cortex
 from bidsdecode.report.methods import methods
 from bidsdecode.report.rows import Row, leading_rows, metric_name, number, p_text
 
-_CARDS, _ROWS, _DETAILS, _MAPS, _TABLES, _TABLE_ROWS, _TABLE_COLUMNS = 6, 40, 3, 4, 12, 30, 14
+_CARDS, _ROWS, _DETAILS, _MAPS, _TABLES, _TABLE_ROWS, _TABLE_COLUMNS = 9, 40, 3, 4, 12, 30, 18
 #: Maps of these statistics come first, and those of the last are not drawn.
 _FIRST, _NEVER = ("pfwe", "accuracy", "pattern"), ("null", "p", "lobe", "region", "observed")
 
@@ -43,6 +45,7 @@ class Section:
         self.stem = saved.path.name.removesuffix("_scores.json")
         self.scores = saved.scores()
         self.rows = leading_rows(self.scores)
+        self.has_large_matrix = False
         self.viewer: dict[str, Any] | None = None
 
     def content(self) -> dict[str, Any]:
@@ -71,6 +74,10 @@ class Section:
     def _cards(self) -> list[dict[str, Any]]:
         rows = self.rows
         if len(rows) > _CARDS:
+            # A map's peak is above chance even in noise, so an untested one is no headline.
+            rows = [
+                r for r in rows if not (r.score.metric.startswith("peak") and np.isnan(r.score.p))
+            ] or rows
             best = [
                 _ranked([row for row in rows if row.score.step == step])[0]
                 for step in dict.fromkeys(row.score.step for row in rows)
@@ -86,7 +93,7 @@ class Section:
                 sum(
                     r.score.step == score.step
                     and r.score.target == score.target
-                    and r.score.roi != score.roi
+                    and r.score.place != score.place
                     for r in self.rows
                 )
                 > 0
@@ -142,7 +149,11 @@ class Section:
         ]
         for key in dict.fromkeys((row.score.metric, row.score.target) for row in alone):
             rows = [row for row in alone if (row.score.metric, row.score.target) == key][:8]
-            if len(block.pictures) < _DETAILS and not np.isnan(rows[0].score.chance):
+            if (
+                len(rows) > 1
+                and len(block.pictures) < _DETAILS
+                and not np.isnan(rows[0].score.chance)
+            ):
                 chart = partial(charts.by_participant, rows, [row.label(self.rows) for row in rows])
                 self._picture(
                     block,
@@ -160,7 +171,7 @@ class Section:
         for metric in dict.fromkeys(row.score.metric for row in rows):
             own = [row for row in rows if row.score.metric == metric]
             shown = _ranked(own)[:_ROWS] if len({row.score.roi for row in own}) > 1 else own[:_ROWS]
-            if len(own) > 1:
+            if len(own) > 1 and own[0].score.place[1] is None:
                 caption = (
                     f"The best {_ROWS} of {len(own)} results."
                     if len(own) > _ROWS
@@ -176,6 +187,12 @@ class Section:
         details = _DETAILS if len(self._steps()) <= 3 else 1
         for row in rows if len(rows) <= details else _ranked(rows)[:details]:
             self._detail(block, row, row.label(rows))
+        for entry in [one for one in self._entries("table", step) if one["Suffix"] == "rdm"][
+            :_DETAILS
+        ]:
+            distances = self.saved.table(entry)
+            distances = distances.set_index(distances.columns[0]).astype(float)
+            self._picture(block, "rdm", _captioned(entry), partial(charts.distances, distances))
         for entry in self._entries("figure", step):
             self._add(block, entry["Name"], _captioned(entry), self.saved.file(entry).read_bytes())
         self._maps(block, step, _MAPS if details > 1 else 1)
@@ -192,7 +209,7 @@ class Section:
         tables = [
             e
             for e in self._entries("table", step)
-            if e["Suffix"] not in ("predictions", "confusion")
+            if e["Suffix"] not in ("predictions", "confusion", "rdm")
         ]
         block.tables += [
             _table(e["Suffix"], _captioned(e), self.saved.table(e)) for e in tables[:_TABLES]
@@ -223,7 +240,10 @@ class Section:
                 f"{name}: the score against what chance gives.",
                 partial(charts.over_null, row, parts, part),
             )
-        if "confusion" in tables:
+        # Each step's large matrix would be a wall, so only the first is drawn.
+        large = score.extra.get("n_classes", 0) > 20
+        if "confusion" in tables and not (large and self.has_large_matrix):
+            self.has_large_matrix |= large
             counts = self.saved.table(tables["confusion"])
             counts = counts.set_index(counts.columns[0]).astype(float)
             self._picture(
@@ -280,6 +300,8 @@ class Section:
     @cached_property
     def brain(self) -> Any:
         geometry = self.saved.geometry()
+        if isinstance(geometry, Grayordinates):
+            return Cortex(geometry)
         assert isinstance(geometry, Volume)
         own = [open_image(self.saved.file(entry)) for entry in self.saved.entries("background")]
         standard = self.saved.about["Space"].startswith("MNI152")
@@ -334,10 +356,14 @@ def _table(title: str, caption: str, frame: pd.DataFrame) -> dict[str, Any]:
         and (frame["participant_id"] == "mean").any()
     ):
         frame = frame[frame["participant_id"] == "mean"]
+    same = [
+        name
+        for name in ("step", "model", "roi", "scope")
+        if name in frame and frame[name].nunique() == 1
+    ]
+    frame = frame.drop(columns=same)
     shown = frame.iloc[:_TABLE_ROWS, :_TABLE_COLUMNS]
-    cut = f" The file has {len(frame)} rows and {frame.shape[1]} columns." * (
-        shown.shape != frame.shape
-    )
+    cut = f" Part of {len(frame)} rows and {frame.shape[1]} columns." * (shown.shape != frame.shape)
     cells = [list(_cells(shown.iloc[:, column])) for column in range(shown.shape[1])]
     return {
         "title": title,

@@ -1,27 +1,32 @@
 """Steps that run at the group level, on all participants' patterns together."""
 
+import logging
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
+from bidsdecode.errors import BidsdecodeError
 from bidsdecode.evaluation.parcels import majority_lobes
 from bidsdecode.evaluation.study import make_study, run_step
 from bidsdecode.geometry import Geometry
-from bidsdecode.inputs.features import read_features
-from bidsdecode.inputs.regions import locate_regions
+from bidsdecode.inputs.features import Features, read_features
+from bidsdecode.inputs.regions import has_own_atlas, locate_regions
 from bidsdecode.outputs.reader import Saved
 from bidsdecode.patterns import Patterns
 from bidsdecode.progress import announce
-from bidsdecode.recipe import Recipe
-from bidsdecode.results import Results
+from bidsdecode.recipe import Recipe, Step
+from bidsdecode.results import Outcome, Results
 from bidsdecode.settings import work_folder
 from bidsdecode.trials import Trials
 from bidsdecode.workers import Workers
 from bidsdecode.workflow import memory
 
+log = logging.getLogger(__name__)
 
-def run_across(saved: Sequence[Saved], geometry: Geometry, recipe: Recipe) -> Results:
-    settings, results = recipe.settings, Results()
+
+def run_across(saved: Sequence[Saved], geometry: Geometry, recipe: Recipe) -> Outcome:
+    settings, outcome = recipe.settings, Outcome()
     series = [(one, entry) for one in saved for entry in one.entries("patterns")]
     tables = [one.trials(entry) for one, entry in series]
     trials = Trials.concatenate(tables)
@@ -38,21 +43,33 @@ def run_across(saved: Sequence[Saved], geometry: Geometry, recipe: Recipe) -> Re
     patterns = Patterns(values, trials, geometry)
     for step in recipe.steps_at("group"):
         announce(f"Running step {step.name} on {len(saved)} participants.")
-        regions = locate_regions(step.settings, None, saved[0].about["Space"]).read(geometry)
-        if step.settings.atlas_as == "mask" and not step.settings.atlas:
-            maps = [
-                one.values(e, geometry)
-                for one in saved
-                for e in one.entries("map")
-                if e["Stat"] == "lobe"
-            ]
-            regions += majority_lobes(maps) if maps else []
-        study = make_study(
-            step, patterns, regions, workers, features, work_folder(settings, saved[0].root)
-        )
-        scope = "across" if study.splitter.across_participants else "within"
-        own = run_step(step, study).tagged(scope=scope)
-        for score in own.scores:
-            score.extra = {"participant_id": "mean", "scope": scope} | score.extra
-        results.extend(own)
+        try:
+            outcome.results.extend(_run_step(step, saved, patterns, workers, features))
+        except BidsdecodeError as error:
+            log.warning("Step %s failed; the others go ahead. %s", step.name, error)
+            outcome.failures[f"Step {step.name}"] = error
+    return outcome
+
+
+def _run_step(
+    step: Step,
+    saved: Sequence[Saved],
+    patterns: Patterns,
+    workers: Workers,
+    features: Features | None,
+) -> Results:
+    geometry, own_atlas = patterns.geometry, has_own_atlas(step.settings)
+    shared = replace(step.settings, atlas=None) if own_atlas else step.settings
+    regions = locate_regions(shared, None, saved[0].about["Space"]).read(geometry)
+    lobes = [
+        (one, entry) for one in saved for entry in one.entries("map") if entry["Stat"] == "lobe"
+    ]
+    if own_atlas and lobes:
+        regions += majority_lobes([one.values(entry, geometry) for one, entry in lobes])
+    work = work_folder(step.settings, saved[0].root)
+    study = make_study(step, patterns, regions, workers, features, work)
+    scope = "across" if study.splitter.across_participants else "within"
+    results = run_step(step, study).tagged(scope=scope)
+    for score in results.scores:
+        score.extra = {"participant_id": "mean", "scope": scope} | score.extra
     return results

@@ -38,6 +38,7 @@ class _Command:
     given: Mapping[str, Any]
     settings: Settings
     everything: Sequence[Saved]
+    failures: dict[str, BidsdecodeError]
 
 
 def run_group(bids_dir: Path, root: Path, given: Mapping[str, Any]) -> Outcome:
@@ -48,7 +49,8 @@ def run_group(bids_dir: Path, root: Path, given: Mapping[str, Any]) -> Outcome:
     # A new name with only one set of results to read needs no --source.
     asked = settings.source or (None if len(names) == 1 and _changes_steps(given) else name)
     source = choose_name(everything, asked or (sides[0].get("name") if sides else None), root)
-    command, outcome = _Command(bids_dir, given, settings, everything), Outcome()
+    outcome = Outcome()
+    command = _Command(bids_dir, given, settings, everything, outcome.failures)
     own = [one for one in everything if one.name == source]
     for (task, session), saved in cohorts(own, settings).items():
         destination = Destination(root, name or source, None, session, task)
@@ -100,24 +102,49 @@ def _run_cohort(saved: Sequence[Saved], destination: Destination, command: _Comm
         across = recipe is not None and bool(recipe.steps_at("group"))
         about = _about(saved, recipe if across else None)
         about["Command"] = command_line(command.bids_dir, destination.root, "group", command.given)
+        about["Settings"]["participant_label"] = sorted(settings.participant_label)
         require_free(destination, about["Settings"], settings.overwrite)
         geometry = common_geometry(saved) if across else _geometry_for_maps(saved)
         if settings.dry_run:
             print(f"{destination.title}: {listing(about['Participants'], len(saved))}")
             return Results()
         scores = {f"sub-{one.participant}": one.scores() for one in saved}
-        results = summarise(scores, settings.random_seed)
+        classes = {
+            (f"sub-{one.participant}", target): tuple(counts["index"])
+            for one in saved
+            for target, counts in one.about["TrialCounts"].items()
+        }
+        results = summarise(scores, settings.random_seed, classes)
         results.tables += sum_tables(saved)
         results.extend(_own_summaries(saved, geometry, settings, workers))
         if geometry is not None:
             results.maps += mean_maps(saved, geometry, workers)
             if recipe and across:
-                results.extend(run_across(saved, geometry, recipe))
-        texts = settings.compare or (
-            recipe.settings.compare if recipe else saved[0].settings["compare"]
+                done = run_across(saved, geometry, recipe)
+                results.extend(done.results)
+                command.failures.update(done.failures)
+                # A step that failed is not among the saved settings, so a corrected one may follow.
+                steps = about["Settings"]["step"]
+                steps[:] = [step for step in steps if f"Step {step['name']}" not in done.failures]
+        # Earlier comparisons are made again, so that a new one replaces none of them.
+        kept = destination.manifest.exists() and not settings.overwrite
+        earlier = Saved.open(destination.manifest).about["Comparisons"] if kept else []
+        asked = list(
+            settings.compare
+            or (recipe.settings.compare if recipe else saved[0].settings["compare"])
         )
-        if texts:
-            results.tables += _comparison(command, saved, results, parse_sides(tuple(texts)))
+        about["Comparisons"] = [texts for texts in earlier if texts != asked] + [asked] * bool(
+            asked
+        )
+        for texts in about["Comparisons"]:
+            try:
+                results.tables.append(
+                    _comparison(command, saved, results, parse_sides(tuple(texts)))
+                )
+            except BidsdecodeError as error:
+                if texts == asked and "compare" in command.given:
+                    raise
+                log.warning("The comparison of %s is left out. %s", " with ".join(texts), error)
     results.notes = found
     space = saved[0].about["Space"] if geometry else "native"
     with saving(destination, space, about, settings.overwrite, workers) as writer:
@@ -174,7 +201,7 @@ def _geometry_for_maps(saved: Sequence[Saved]) -> Geometry | None:
 
 def _comparison(
     command: _Command, saved: Sequence[Saved], results: Results, sides: list[dict[str, str]]
-) -> list[Table]:
+) -> Table:
     """Between this group's own rows, or between saved results of two names, tasks or sessions."""
     settings, own = command.settings, results.frame()
     frames = [own[own["participant_id"] != "mean"].assign(name="", task="", session="")]
@@ -194,12 +221,6 @@ def _comparison(
                         .assign(participant_id=one.participant, **where)
                         for one in keep_alike(group)
                     ]
-    try:
-        table = compare(pd.concat(frames), sides, settings.random_seed)
-    except DataError as error:
-        if "compare" in command.given:
-            raise
-        log.warning("The recipe's comparison is left out. %s", error)
-        return []
+    table = compare(pd.concat(frames), sides, settings.random_seed)
     table.entities = {"of": " vs ".join(" ".join(side.values()) for side in sides)}
-    return [table]
+    return table

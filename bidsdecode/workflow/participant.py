@@ -1,7 +1,7 @@
 """The participant level: check everyone first, then analyse each by itself."""
 
 import logging
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from functools import partial
 from pathlib import Path
 
@@ -22,7 +22,7 @@ from bidsdecode.settings import work_folder
 from bidsdecode.workers import Workers
 from bidsdecode.workflow import memory
 from bidsdecode.workflow.dry_run import describe_plan
-from bidsdecode.workflow.patterns import describe_data, make_patterns, save_patterns
+from bidsdecode.workflow.patterns import describe_data, make_patterns, reestimate, save_patterns
 from bidsdecode.workflow.plan import Plan, plan_participant
 
 log = logging.getLogger(__name__)
@@ -60,7 +60,7 @@ def run_participants(bids_dir: Path, root: Path, recipe: Recipe, keep_all: bool)
     for title, error in outcome.failures.items():
         log.warning("%s cannot be analysed; the others go ahead. %s", title, error)
 
-    used = {image.parents[2] for plan in ready for image in plan.sources[0].images[:1]}
+    used = [plan.sources[0].images[0] for plan in ready]
     links = {"raw": bids_dir} | {
         folder.resolve().name.replace(":", ""): folder
         for folder in inputs
@@ -162,6 +162,7 @@ def _analyse(
             regions = plan.regions[step.name].read(patterns.geometry)
             work = work_folder(recipe.settings, plan.destination.root)
             study = make_study(step, patterns, regions, workers, features, work)
+            study = replace(study, reestimate=partial(reestimate, plan, patterns, workers))
             results.extend(run_step(step, study))
         if plan.segmentation:
             results.maps.append(

@@ -1,12 +1,17 @@
 """A plan's patterns: estimated or reused, explained, and saved as beta series."""
 
 import logging
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from bidsdecode.arrays import Floats
+from bidsdecode.errors import UsageError
 from bidsdecode.estimation import cache
+from bidsdecode.estimation.design import Design, Series
 from bidsdecode.estimation.estimate import Estimates, estimate
 from bidsdecode.estimation.shift import SUSPICIOUS, Shift
 from bidsdecode.inputs.background import background
@@ -40,6 +45,44 @@ def make_patterns(plan: Plan, workers: Workers) -> tuple[Patterns, dict[str, Shi
     return Patterns(estimates.values, trials, geometry, estimates.motion), estimates.shifts
 
 
+def reestimate(
+    plan: Plan, patterns: Patterns, workers: Workers, estimators: Sequence[Any]
+) -> list[Patterns]:
+    """The plan's trials under each estimator, on the features of ``patterns``."""
+    assert plan.trials is not None
+    if plan.sources[0].ready_made:
+        raise UsageError("This analysis needs time series, and the patterns are ready-made.")
+    count, sites = len(estimators), patterns.geometry.sites
+    requests = [replace(request, count=request.count * count) for request in plan.requests]
+    done = estimate(requests, sites, _Interleaved(estimators), plan.recipe.settings, workers)
+    kept = np.asarray(done.kept.reshape(-1, count).all(axis=1))
+    rows = (np.cumsum(done.kept) - 1).reshape(-1, count)[kept]
+    if dropped := int((~kept).sum()):
+        log.info(
+            "%d trials are left out of this step, as some of their volumes are missing.", dropped
+        )
+    made = []
+    for own in rows.T:
+        values = np.zeros((len(own), len(sites)), np.float32)
+        values[:, np.searchsorted(sites, done.sites)] = done.values[own]
+        made.append(Patterns(values, plan.trials.take(kept), patterns.geometry))
+    return made
+
+
+@dataclass(frozen=True)
+class _Interleaved:
+    """Several estimators as one, with a row for each under each pattern."""
+
+    estimators: Sequence[Any]
+
+    def operator(self, design: Design) -> Floats:
+        operators = np.stack([one.operator(design) for one in self.estimators], axis=1)
+        return operators.reshape(-1, len(design.times))
+
+    def scale(self, design: Design, series: Series) -> Floats:
+        return self.estimators[0].scale(design, series)
+
+
 def save_patterns(
     writer: Writer, plan: Plan, patterns: Patterns, shifts: dict[str, Shift], links: dict[str, Path]
 ) -> None:
@@ -52,7 +95,6 @@ def save_patterns(
         used = (*source.images, source.events, source.mask, source.confounds)
         sidecar: dict[str, Any] = {
             "Description": "One pattern for each row of the table of the same name.",
-            "RunName": str(run.trials.run[0]),
             "Estimator": settings.estimator,
             "Per": settings.per,
             "HRFShift": shifts[source.task].seconds,
@@ -75,7 +117,9 @@ def save_patterns(
 def describe_data(plan: Plan) -> dict[str, Any]:
     """What the report says of the runs and trials."""
     runs, counts = [request.run for request in plan.requests], {}
-    for problem in (problem for problems in plan.problems.values() for problem in problems):
+    for problem in (
+        problem for problems in plan.problems.values() for problem in problems if problem.classes
+    ):
         names, run = list(dict.fromkeys(problem.trials.run.tolist())), problem.trials.runs()
         table = np.zeros((len(problem.classes) + 1, len(names)), int)
         np.add.at(table, (problem.y, run), 1)

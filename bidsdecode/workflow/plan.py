@@ -8,7 +8,7 @@ import numpy as np
 
 from bidsdecode import limits, notes
 from bidsdecode.errors import BidsdecodeError, DataError, NothingMatchedError, UsageError, listing
-from bidsdecode.estimation.conditions import group_events
+from bidsdecode.estimation.conditions import group_events, interleaved
 from bidsdecode.estimation.estimate import Request, brain_sites, make_design
 from bidsdecode.evaluation.problem import Problem, TooFewClassesError
 from bidsdecode.evaluation.study import make_study
@@ -17,15 +17,17 @@ from bidsdecode.inputs.dataset import Dataset
 from bidsdecode.inputs.features import Features
 from bidsdecode.inputs.files import require
 from bidsdecode.inputs.filters import select_trials
-from bidsdecode.inputs.regions import RegionFiles, locate_regions
+from bidsdecode.inputs.regions import RegionFiles, has_own_atlas, locate_regions
 from bidsdecode.inputs.runs import Run, open_run, run_names
 from bidsdecode.inputs.sources import Source
+from bidsdecode.inputs.surfaces import with_meshes
 from bidsdecode.notes import Note
 from bidsdecode.outputs.names import Destination
 from bidsdecode.outputs.writer import require_free
 from bidsdecode.patterns import Patterns
 from bidsdecode.recipe import Recipe
-from bidsdecode.trials import Trials
+from bidsdecode.specs import parse_values
+from bidsdecode.trials import Trials, codes
 from bidsdecode.workers import Workers
 
 log = logging.getLogger(__name__)
@@ -91,10 +93,7 @@ def plan_participant(
 
 def _group_tasks(tasks: dict[str, list[Source]], recipe: Recipe) -> dict[str, list[Source]]:
     """Tasks stay apart, unless the steps decode the task or cross from one to another."""
-    pooled = {
-        "task" in (*step.splitter.build().conditions, *step.settings.target)
-        for step in recipe.steps
-    }
+    pooled = set(recipe.pools_tasks)
     if len(tasks) == 1 or pooled == {False}:
         return tasks
     if len(pooled) > 1:
@@ -104,10 +103,19 @@ def _group_tasks(tasks: dict[str, list[Source]], recipe: Recipe) -> dict[str, li
 
 def _check(plan: Plan, features: Features | None) -> None:
     sources, settings = plan.sources, plan.recipe.settings
-    plan.recipe = recipe = _with_estimator(plan.recipe, sources[0])
+    plan.recipe = recipe = _settled(plan.recipe, sources)
     if not settings.dry_run:
         require(*(path for source in sources for path in _files(source, settings.confounds)))
     runs = [open_run(s, name, settings) for s, name in zip(sources, run_names(sources))]
+    if (
+        0
+        < len(bare := [run.source.stem for run in runs if run.confounds.motion is None])
+        < len(runs)
+    ):
+        log.warning(
+            "%s: no motion confounds, unlike the other runs. There is no motion control.",
+            listing(bare),
+        )
     headers = [run.header for run in runs if run.header]
     for header in headers:
         header.require_same_grid(headers[0])
@@ -128,15 +136,19 @@ def _check(plan: Plan, features: Features | None) -> None:
         plan.regions[step.name] = locate_regions(
             step.settings, plan.destination.participant, sources[0].space, sources[0].segmentation
         )
-    for step in recipe.steps_at("group"):
-        if step.settings.atlas_as == "mask" and not step.settings.atlas and sources[0].segmentation:
-            plan.segmentation = RegionFiles({}, sources[0].segmentation, None)
+    for step in (step for step in recipe.steps_at("group") if has_own_atlas(step.settings)):
+        where = plan.destination.participant, sources[0].space, sources[0].segmentation
+        own = locate_regions(replace(step.settings, mask=()), *where)
+        plan.segmentation = own if own.atlas else None
     for request in plan.requests:
         if len(request.run.times):
             make_design(request, settings, 0.0)
     require_free(plan.destination, recipe.record(), settings.overwrite)
     if not settings.dry_run:
-        plan.geometry = brain_sites(runs)
+        geometry = replace(brain_sites(runs), space=sources[0].space)
+        plan.geometry = with_meshes(
+            geometry, settings.mesh, sources[0].meshes, plan.destination.participant
+        )
         for files in plan.regions.values():
             files.read(plan.geometry)
 
@@ -146,25 +158,27 @@ def _files(source: Source, confounds: tuple[str, ...]) -> list[Path]:
     return [path for path in (*source.images, source.events, source.mask, table) if path]
 
 
-def _with_estimator(recipe: Recipe, source: Source) -> Recipe:
-    settings = recipe.settings
+def _settled(recipe: Recipe, sources: list[Source]) -> Recipe:
+    """The recipe, with the estimator and the tasks that these runs call for."""
+    settings, source = recipe.settings, sources[0]
+    tasks = tuple(dict.fromkeys(one.task for one in sources))
     name = settings.estimator or ("betas" if source.ready_made else "lss")
     estimator = recipe.registry.choose("estimator", name).build()
     if getattr(estimator, "ready_made", False) != source.ready_made:
         raise UsageError(f"--estimator {name} cannot read {source.images[0].name}. Leave it out.")
     if source.ready_made and settings.hrf_shift not in ("auto", 0):
         raise UsageError("--hrf-shift cannot change patterns that are ready-made. Leave it out.")
-    return replace(recipe, settings=replace(settings, estimator=name))
+    return replace(recipe, settings=replace(settings, estimator=name, task_id=tasks))
 
 
 def _check_columns(runs: list[Run], events: Trials, recipe: Recipe) -> None:
     """Each column that the settings name must be in every run that has its own table."""
-    names = [
-        name
-        for step in recipe.steps
-        for name in (*step.settings.target, step.settings.item, step.settings.presentation)
-        if name
-    ]
+    names = []
+    for step in recipe.steps:
+        own = step.settings
+        filters = [parse_values(text, "")[0] for text in (*own.include, *own.exclude)]
+        names += [*own.target, *filters, *step.splitter.build().conditions]
+        names += filter(None, (own.item, own.presentation, own.category))
     for name in dict.fromkeys(names):
         lacking = [run for run in runs if run.trials.find(name) is None]
         spellings = {run.trials.find(name) for run in runs} - {None}
@@ -175,7 +189,12 @@ def _check_columns(runs: list[Run], events: Trials, recipe: Recipe) -> None:
             )
         if lacking and (spellings or events.find(name) is None):
             # Test runs of a cross-decoding may well have no labels.
-            if spellings and all(step.splitter.build().conditions for step in recipe.steps):
+            crossed = all(
+                s.splitter.build().conditions and name in s.settings.target for s in recipe.steps
+            )
+            if spellings and (
+                crossed or any(spellings <= run.source.entities.keys() for run in runs)
+            ):
                 continue
             kind = DataError if spellings else NoSuchColumnError
             raise kind(f"{lacking[0].source.events} has {lacking[0].trials.explain_missing(name)}")
@@ -191,11 +210,18 @@ def _requests(runs: list[Run], events: Trials, recipe: Recipe) -> tuple[list[Req
     wanted = np.any([labelled[target] != "" for target in settings.target], axis=0)
     crossed = [column for step in recipe.steps for column in step.splitter.build().conditions]
     columns = [*settings.target, *filter(None, [settings.item, settings.presentation]), *crossed]
-    requests, tables, start = [], [], 0
+    requests, tables, orders, start = [], [], [], 0
+    condition = codes(*(labelled[column] for column in columns))
     for run in runs:
         own = wanted & (rows >= start) & (rows < start + len(run.trials))
         pattern, table = group_events(run.trials, rows[own] - start, labelled.take(own), columns)
         requests.append(Request(run, pattern, len(table)))
         tables.append(table)
+        orders.append(condition[own].tolist())
         start += len(run.trials)
-    return requests, Trials.concatenate(tables)
+    trials = Trials.concatenate(tables)
+    if interleaved(orders) and len(set(map(tuple, orders))) > 1:
+        # Conditions that are mixed afresh in each run have no place in time.
+        timeless = {name: values for name, values in trials.columns.items() if name != "onset"}
+        trials = replace(trials, columns=timeless, onset=np.full(len(trials), np.nan))
+    return requests, trials

@@ -1,6 +1,7 @@
 """``python -m bidsdecode_plugins.precompile`` builds every kernel in advance."""
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -17,10 +18,14 @@ def build_all() -> None:
     trials = replace(example.trials, item=example.trials["exemplar"])
     factor(example.values, 2)
     for X in (example.values, example.values.astype(np.float32)):
-        given = {"geometry": example.geometry, "permutations": 0, "nprocs": 1}
+        given: dict[str, Any] = {"geometry": example.geometry, "permutations": 0, "nprocs": 1}
         for decoder in ("gnb", "lda", "svm"):
             for target in ("trial_type", "half"):
-                how = {"decoder": decoder, "target": target, "analysis": ["searchlight", "decode"]}
+                how: dict[str, Any] = {
+                    "decoder": decoder,
+                    "target": target,
+                    "analysis": ["searchlight", "decode"],
+                }
                 bidsdecode.decode(X, trials.columns, trials.run, **how, **given)
         bidsdecode.decode(X, trials.columns, trials.run, selector="lddr", **given)
         Stack.of(X, trials, np.arange(len(X))).stabilities([()])

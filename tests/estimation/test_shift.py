@@ -7,7 +7,7 @@ from bidsdecode.estimation.hrf import responses
 from bidsdecode.estimation.shift import choose_shift, evidence
 
 
-def found(seed, errors=(0,) * 4, active=0.15, artefact=0.0, interval=14.0):
+def found(seed, errors=(0,) * 4, settling=0, active=0.15, artefact=0.0, interval=14.0):
     """The shift chosen for runs whose responses come ``errors`` seconds late."""
     rng, times, sums = np.random.default_rng(seed), 2.0 * np.arange(180), [0, 0]
     for run, error in enumerate(errors):
@@ -18,6 +18,7 @@ def found(seed, errors=(0,) * 4, active=0.15, artefact=0.0, interval=14.0):
         y[:, : int(600 * active)] += (
             3 * responses(times[:, None] - onsets - error, durations).sum(axis=1)[:, None]
         )
+        y[:, :] += settling * np.exp(-times / 3)[:, None]
         during = ((times[:, None] >= onsets) & (times[:, None] < onsets + 2)).any(axis=1)
         y[:, 600 - int(600 * artefact) :] += 10 * during[:, None]
         design = Design(
@@ -34,6 +35,7 @@ def found(seed, errors=(0,) * 4, active=0.15, artefact=0.0, interval=14.0):
         ({"active": 0}, 0),
         ({"interval": 4.0}, 0),
         ({"artefact": 0.03}, 0),
+        ({"settling": 30, "interval": 4.0}, 0),
         ({"artefact": 0.03, "active": 0}, 0),
         ({"errors": (-5,) * 4}, -5),
         ({"errors": (4,) * 4}, 4),

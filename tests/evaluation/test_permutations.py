@@ -107,3 +107,26 @@ def test_the_maximum_statistic_by_hand():
     second = bidsdecode.Score.tested("accuracy", np.array([0.9, 0.8, 0.4, 0.5]), roi="b")
     correct_over_regions([first, second])
     assert (first.p, first.p_fwe, second.p, second.p_fwe) == (0.5, 0.75, 0.25, 0.25)
+
+
+def test_a_repeated_order_is_seen_through_extra_rows():
+    orders = ("ABCBACCABACB", "A BC BACC ABACB", "AB CBA CCABA C B", " ABCB ACCAB ACB")
+    labels = permute(problem := problem_of(trials_of(*orders)), 20, 0).apply(problem.y)
+    assert (np.ptp(labels.reshape(21, 4, 12), axis=1) == 0).all()
+
+
+def test_an_order_that_crossed_sessions_share_stays_shared():
+    from bidsdecode_plugins.splitters.cross import Cross
+
+    trials = trials_of(*["ABCBACCABACB"] * 2)
+    trials.columns["session"] = np.repeat(["1", "2"], 12)
+    problem = pose(trials, "trial_type", Cross("session"), bidsdecode.Settings())
+    labels = permute(problem, 20, 0).apply(problem.y)
+    assert (labels[:, :12] == labels[:, 12:]).all()
+
+
+def test_held_out_items_that_share_blocks_have_no_p_value():
+    X, _, run = planted(classes=24, repeats=1)
+    item = np.tile(np.arange(24), 6)
+    trials = {"trial_type": item // 4 % 2, "word": item, "run": run, "onset": item * 3}
+    assert np.isnan(bidsdecode.decode(X, trials, item="word", cv="item").score().p)

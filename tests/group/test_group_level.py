@@ -138,3 +138,18 @@ def test_unaligned_participants_get_tables_but_no_maps_or_pooling(cli, study, ou
     assert one(out / "group", "*_scores.tsv")
     assert not list((out / "group").glob("*.nii.gz"))
     cli(study, out, "group", "--cv", "subject").refused(65, fault)
+
+
+def test_nothing_of_the_group_is_replaced_silently(cli, simulated, done):
+    for name in ("gnb", "knn"):
+        cli(simulated, done, "participant", "--decoder", name, "--name", name, *QUICK).ok()
+        cli(simulated, done, "group", "--compare", "default", name, "--skip-reports").ok()
+    assert len(list(done.rglob("*_comparison.tsv"))) == 2
+    cli(simulated, done, "group", "--participant-label", "01", "02").refused(64, "--overwrite")
+
+
+def test_a_participant_with_other_classes_is_left_out_of_the_mean(cli, study, out):
+    for path in (study / "sub-03").rglob("*_events.tsv"):
+        edit_table(path, lambda frame: frame.replace("tool", "car"))
+    cli(study, out, "participant", *QUICK).ok()
+    assert "leaves out sub-03" in cli(study, out, "group", "--skip-reports").ok().err

@@ -27,7 +27,7 @@ def test_different_numbers_of_classes_are_not_averaged(caplog):
         who: [Score("accuracy", 1 / k, extra={"n_classes": k})] for who, k in zip("abc", (4, 4, 2))
     }
     assert summarise(scores, 0).score(participant_id="mean").value == 0.25
-    assert "leaves out c" in caplog.text
+    assert "leaves out c," in caplog.text
 
 
 def test_prevalence_against_full_enumeration():

@@ -4,6 +4,7 @@ import json
 
 import nibabel as nib
 import numpy as np
+import pandas as pd
 import pytest
 from nilearn.image import smooth_img
 
@@ -214,3 +215,41 @@ def test_tasks_are_apart_unless_crossed_or_decoded(study, out, settings):
     scores = bidsdecode.run(study, out, participant_label="01", permutations=0, **settings).frame()
     assert set(scores["task"]) == ({""} if settings else {"objects", "again"})
     assert set(scores["n_trials"]) == ({96} if "target" in settings else {48})
+
+
+@pytest.mark.parametrize("name", ["rest", "ITI", "n/a"])
+def test_rows_for_rest_change_next_to_nothing(haxby, out, name):
+    def with_rest(frame):
+        starts = np.append(0, frame["onset"].astype(float) + 22.5)
+        ends = np.append(frame["onset"].astype(float), 300)
+        return pd.concat(
+            [frame, pd.DataFrame({"onset": starts, "duration": ends - starts, "trial_type": name})]
+        )
+
+    haxby.edit_events(with_rest)
+    assert decode(haxby, out, exclude=f"trial_type={name}").score().value >= 0.88
+
+
+def test_events_that_fill_the_run_are_not_shifted(haxby, out):
+    haxby.edit_events(lambda frame: frame.assign(duration=35))
+    decode(haxby, out)
+    assert json.loads(one(out, "*run-1_*betaseries.json").read_text())["HRFShift"] == 0
+
+
+def test_a_filters_column_must_be_spelt_alike_in_every_run(haxby, out):
+    haxby.edit_events(lambda frame: frame.assign(correct=1))
+    edit_table(haxby.events(2), lambda frame: frame.rename(columns={"correct": "Correct"}))
+    with pytest.raises(bidsdecode.DataError, match="Correct, correct"):
+        decode(haxby, out, include="correct=1")
+
+
+def test_interleaved_conditions_always_have_a_p_value(simulated, out):
+    settings = {
+        "per": "condition",
+        "exclude": "trial_type=tool",
+        "confounds": "none",
+        "skip_reports": True,
+    }
+    results = bidsdecode.run(simulated, out, **settings)
+    assert [len(score.null) for score in results.scores] == [15] * 12
+    assert len(results.tables) == 9, "The motion control runs even when motion is not removed."

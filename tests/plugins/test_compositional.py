@@ -216,3 +216,24 @@ def test_subject_run_trains_on_neither():
     for fold in folds:
         assert trials.participant[fold.test[0]] not in trials.participant[fold.train]
         assert trials.run[fold.test[0]] not in trials.run[fold.train]
+
+
+def test_a_blocked_constituent_is_tested_by_its_own_scheme():
+    """A is one class for each run, so shuffling trials within runs would leave it as it is."""
+    rng = np.random.default_rng(0)
+    run = np.repeat(np.arange(8), 12)
+    trials = {
+        "verb": run % 2,
+        "object": rng.permuted(np.tile([0, 1], (8, 6)), axis=1).ravel(),
+        "run": run,
+    }
+    results = compose((rng.normal(size=(96, 300)) + run[:, None] % 2, trials))
+    assert results.score(target="verb").p == pytest.approx(2 / 70)
+    assert np.isnan(results.score(model="joint").p)
+
+
+def test_unequal_classes_raise_the_chance_of_accuracy():
+    X, trials = sentences("additive", 0)
+    results = compose((X, trials.assign(verb=trials["verb"] == "fold")), permutations=0)
+    assert results.score(target="verb").chance == pytest.approx(2 / 3)
+    assert results.score(target="verb").extra["p_binomial"] > 0.05

@@ -190,6 +190,7 @@ def test_every_analysis_of_the_preset_finds_the_code(preset):
         < value(scores, "rank_accuracy", roi="only eating")
         < value(scores, "rank_accuracy", roi="without eating")
     )
+    assert "only frequency" not in set(scores["roi"])
     assert read_tsv(one(out / "group", "*_comparison.tsv"))["n_participants"].tolist() == [4]
     shares = (
         read_tsv(one(out / "sub-01", "*step-lobes*_selection.tsv")).groupby("lobe")["share"].sum()

@@ -155,3 +155,11 @@ def test_noise_scores_one_half_over_100_participants(tmp_path, metric, analysis,
     assert np.mean(
         [one.score(metric, participant_id="mean").value for one in groups]
     ) == pytest.approx(0.5, abs=0.02)
+
+
+def test_missing_trials_do_not_turn_the_offsets_of_runs_into_items(tmp_path):
+    study = WordStudy(tmp_path, participants=1, effect=0)
+    study.X += np.random.default_rng(0).normal(0, 0.5, (6, 1000)).astype("f")[study.trials["run"]]
+    study.trials, study.X = study.trials[25:], study.X[25:]
+    settings = {"selector": "stability", "cv": "presentations"}
+    assert study.run(**settings).frame().equals(study.run(presentation="run", **settings).frame())

@@ -80,7 +80,13 @@ def test_fast_paths_equal_the_plain_one(decoder, cv, radius, metric):
         study.problem("trial_type"),
         study.problem("first", (study.trials["trial_type"] == "0").astype(str)),
     ]
-    how = problems, [study.permutations(p) for p in problems], np.arange(0, 60, 2), radius, metric
+    how = (
+        problems,
+        [study.permutations(p) for p in problems],
+        np.arange(0, 60, 2),
+        radius,
+        [metric] * 2,
+    )
     plain = replace(study, model=Model((), testing.without_fast_paths(study.model.decoder)))
     fast, slow = (np.concatenate(one.searchlight(*how)) for one in (study, plain))
     assert (np.abs(fast - slow) > 1e-5).mean() < 0.04

@@ -1,12 +1,15 @@
 """Which combinations of a factorial design's constituents can be decoded, and their chance."""
 
+import logging
 from dataclasses import dataclass, replace
 from functools import cached_property, reduce
 from itertools import combinations
 
 import numpy as np
 
-from bidsdecode import Problem, Study, Texts, UsageError
+from bidsdecode import Permutations, Problem, Study, Texts, UsageError
+
+log = logging.getLogger(f"bidsdecode.{__name__}")
 
 Columns = tuple[str, ...]
 
@@ -53,6 +56,18 @@ class Factorial:
         """The pairs and triples in which every column varies and every class can be trained."""
         candidates = (one for size in (2, 3) for one in combinations(self.columns, size))
         return [columns for columns in candidates if self._exists(columns)]
+
+    def permutations(self, whole: Problem, default: int) -> Permutations:
+        """Whole rows of labels are shuffled, which is valid only if it is for each constituent."""
+        joint = self.study.permutations(whole, default)
+        if len(joint) and {
+            self.study.permutations(one, 1).scheme for one in self.singles.values()
+        } != {joint.scheme}:
+            log.warning(
+                "The constituents are blocked or ordered differently, so their combinations have no p."
+            )
+            return Permutations.none(len(whole.y))
+        return joint
 
     @property
     def has_sentence(self) -> bool:
@@ -110,6 +125,11 @@ class Factorial:
             # Across participants, the typical one decides, so that both levels run the same set.
             typical = np.median(counts[np.unique(who[fold.train])], axis=0)
             if typical[named].min() < self.min_train:
+                log.info(
+                    "%s is left out: a class has under %d training trials.",
+                    name_of(columns),
+                    self.min_train,
+                )
                 return False
         return True
 

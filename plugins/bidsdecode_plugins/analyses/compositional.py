@@ -16,6 +16,7 @@ from bidsdecode import (
     Problem,
     Region,
     Results,
+    Score,
     Study,
     Table,
     Texts,
@@ -48,7 +49,7 @@ class Compositional:
     def run(self, study: Study) -> Results:
         design, results = Factorial(study, self.min_train), Results()
         if self.combined:
-            X, permutations = study.values(design.whole), study.permutations(design.whole, 200)
+            X, permutations = study.values(design.whole), design.permutations(design.whole, 200)
             job = partial(self._combined, design, X, permutations)
             for done in study.each_region(job, study.regions, "Compositional decoding"):
                 results.extend(done)
@@ -71,7 +72,12 @@ class Compositional:
             model = "joint" if len(columns) > 1 else "single"
             where = {"target": name_of(columns), "model": model, "roi": region.name}
             level, evaluation = 1 / len(own.evaluation.problem.classes), own.evaluation
-            results.scores += hit_scores(own.guesses == own.truth, own.truth, own.who, level, where)
+            scores = hit_scores(own.guesses == own.truth, own.truth, own.who, level, where)
+            results.scores += scores
+            if len(columns) == 1 and not len(permutations):
+                results.scores[-len(scores) :] = (
+                    _tested_alone(design, columns[0], region, where) or scores
+                )
             table = predictions(evaluation, where)
             table.frame = table.frame[evaluation.truth >= 0].reset_index(drop=True)
             results.tables += [table, confusion(evaluation, where)]
@@ -124,6 +130,19 @@ def _fit(
     evaluation = study.cross_validate(problem, X, region=region, label=label)
     guesses = [evaluation.predicted, *study.workers.map(permuted, range(1, len(truth)), label)]
     return _Fitted(evaluation, np.array(guesses), truth[:, evaluation.rows])
+
+
+def _tested_alone(
+    design: Factorial, column: str, region: Region, where: dict[str, str]
+) -> list[Score]:
+    """A constituent's scores under its own permutations, if it has any."""
+    study, problem = design.study, design.singles[column]
+    permutations = study.permutations(problem, 200)
+    if not len(permutations):
+        return []
+    done = study.cross_validate(problem, study.values(problem), permutations, region)
+    truth, who = permutations.apply(problem.y)[:, done.rows], problem.trials.participant[done.rows]
+    return hit_scores(done.guesses == truth, truth, who, 1 / len(problem.classes), where)
 
 
 def _independent(

@@ -38,13 +38,17 @@ class Decode:
     items: bool = False
 
     def problems(self, study: Study) -> list[Problem]:
-        return [study.problem(target) for target in study.settings.target]
+        return [study.problem(target, numeric=True) for target in study.settings.target]
 
     def run(self, study: Study) -> Results:
         regions, results = study.regions, Results()
         if self.whole_brain and regions[0].source != "brain":
             regions = [Region("brain", np.arange(len(study.patterns.geometry)), "brain"), *regions]
         for problem in self.problems(study):
+            if not problem.classes:
+                log.info(
+                    "%s is regressed by %r.", problem.target, study.model.for_regression().decoder
+                )
             permutations = study.permutations(problem)
             job = partial(_decode, self.items, study, problem, study.values(problem), permutations)
             done = study.each_region(job, regions, f"Decoding {problem.target}")
@@ -68,9 +72,12 @@ def _decode(
     evaluation = study.cross_validate(problem, X, permutations, region, label=label)
     where = {"target": problem.target, "model": "single", "roi": region.name}
     scores = evaluation.summary(**where)
-    tables = [predictions(evaluation, where), confusion(evaluation, where)]
+    tables = [
+        predictions(evaluation, where),
+        *([confusion(evaluation, where)] if problem.classes else []),
+    ]
     tables += shares_by_lobe(evaluation, study.patterns.geometry.take(region.features), where)
-    if items or study.settings.category:
+    if problem.classes and (items or study.settings.category):
         tables.append(item_table(evaluation, where))
         scores += category_scores(evaluation, study.settings.category, where)
     return Results(scores, tables), fold_maps(evaluation, X, region.features)
@@ -88,13 +95,13 @@ def _motion_control(study: Study, problem: Problem, permutations: Permutations) 
     if np.isnan(score.value) or not score.n_trials:
         return []
     p = score.p
-    if np.isnan(p):
+    if np.isnan(p) and problem.classes:
         p = binomial_p(score.value * score.n_trials, score.n_trials, score.chance)
     if flagged := bool(p < 0.05):
         log.warning(
-            "%s: head motion alone predicts the labels (balanced accuracy %.2f, chance %.2f, "
+            "%s: head motion alone predicts the labels (%s %.2f, chance %.2f, "
             "p = %.3g), so the decoding may reflect motion.",
-            *(problem.target, score.value, score.chance, p),
+            *(problem.target, score.metric.replace("_", " "), score.value, score.chance, p),
         )
     row = {"control": "motion", "metric": score.metric, "value": score.value}
     row |= {"chance": score.chance, "p": score.p, "n_trials": score.n_trials, "flagged": flagged}

@@ -28,9 +28,7 @@ class EachFactor:
                 study, self.ratings, sorted(set(problem.trials.item.tolist()))
             ).columns
             for name, word, key in (
-                (n, *how)
-                for n in names[:10]
-                for how in (("only", "factors"), ("without", "without"))
+                (n, *how) for n in names for how in (("only", "factors"), ("without", "without"))
             ):
                 model = Model(
                     (clone(selectors[0]).set_params(**{key: name}), *selectors[1:]),
@@ -43,9 +41,7 @@ class EachFactor:
                             problem, X, permutations, region, model, roi
                         )
                     except DataError as error:
-                        if word == "only":
-                            raise
-                        log.warning("%s is left out. %s", roi, error)
+                        log.info("%s is left out. %s", roi, error)
                         continue
                     results.scores += evaluation.summary(target=problem.target, roi=roi)
         return results

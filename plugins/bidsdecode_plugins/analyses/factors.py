@@ -1,7 +1,6 @@
 """The two-level factor analysis of Just et al. (2010), its alternatives, and what its factors mean."""
 
 import logging
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Annotated
@@ -11,16 +10,15 @@ import pandas as pd
 from pydantic import Field, NonNegativeInt, PositiveInt
 from scipy.optimize import linear_sum_assignment
 
-from bidsdecode import Figure, Floats, Fold, Results, Score, Splitter, Study, Table, Trials
+from bidsdecode import Figure, Floats, Results, Score, Study, Table
 from bidsdecode_plugins.analyses import convergence, figures
 from bidsdecode_plugins.analyses.feature_sets import feature_set
+from bidsdecode_plugins.factoring.model import LEAST_TO_NAME
 from bidsdecode_plugins.factoring.principal_axis import correlations
 from bidsdecode_plugins.factoring.two_level import Analysis, Factorer, Factoring
+from bidsdecode_plugins.splitters.unsplit import Unsplit
 
 log = logging.getLogger(f"bidsdecode.{__name__}")
-
-#: The |r| from which a factor is named after a feature.
-_LEAST_TO_NAME = 0.4
 
 
 @dataclass(frozen=True)
@@ -44,7 +42,9 @@ class Factors:
         results = Results()
         how = Factoring(**{name: getattr(self, name) for name in vars(Factoring())})
         for target in study.settings.target:
-            problem = study.split_by(Unsplit()).problem(target, complete=False)
+            problem = study.split_by(Unsplit()).problem(
+                target, study.trials[target], complete=False
+            )
             X = study.values(problem)
             for region in study.regions:
                 own = X if len(region.features) == X.shape[1] else X.take(region.features, axis=1)
@@ -116,18 +116,11 @@ class Factors:
         return results
 
 
-class Unsplit(Splitter):
-    """For describing the data, where nothing is tested."""
-
-    def split(self, trials: Trials) -> Iterator[Fold]:
-        yield Fold("all", np.arange(0), np.arange(len(trials)))
-
-
 def _names(names: list[str], profiles: Floats, ratings: pd.DataFrame) -> list[str]:
     """Each factor takes the name of its best feature, one to one."""
     r, names = np.abs(correlations(profiles, ratings.to_numpy())), list(names)
     for factor, feature in zip(*linear_sum_assignment(r, maximize=True)):
-        if r[factor, feature] >= _LEAST_TO_NAME and ratings.columns[feature] != "item":
+        if r[factor, feature] >= LEAST_TO_NAME and ratings.columns[feature] != "item":
             names[factor] = ratings.columns[feature]
     return names
 

@@ -71,6 +71,14 @@ class Generative:
         found = []
         for target in study.settings.target:
             labels = study.trials[study.settings.item or target]
+            shown = [
+                set(labels[rows].tolist()) for rows in members(codes(study.trials.participant))
+            ]
+            if partly := sorted(set.union(*shown) - set.intersection(*shown) - {""}):
+                log.warning(
+                    "Not everyone saw %s, which the generative model leaves out.", ", ".join(partly)
+                )
+            labels = np.where(np.isin(labels, partly), "", labels)
             found.append(study.split_by(splitter).problem(target, labels, complete=False))
             feature_set(study, self.columns, found[-1].classes)
         return found
@@ -163,9 +171,7 @@ class Generative:
             figures.observed_and_predicted, problem.classes, observed, fitted, geometry
         )
         text = "Two items' images, and those that a fit to all items predicts."
-        drawn = [Figure("images", drawing, text, dict(where))] * (
-            geometry.coordinates.shape[1] == 3
-        )
+        drawn = [Figure("images", drawing, text, dict(where))] * (geometry.is_placed)
         for one in maps:
             one.values = one.spread(region.features, X.shape[1])
         return Results(maps=[one for one in maps if one.volumes], figures=drawn)
@@ -263,11 +269,6 @@ class _Matcher:
         """Each item's mean image, among those who train and in the one who is tested."""
         y, size, own = self.problem.y, len(self.problem.classes), self.who == who
         trained = ~own if self.across else own
-        if lacking := sorted(set(range(size)) - set(y[trained].tolist())):
-            name = self.problem.classes[lacking[0]]
-            raise DataError(
-                f'The item "{name}" has no training trial for one participant. Leave it out with --exclude.'
-            )
         return group_means(X, np.where(trained, y, -1), size), group_means(
             X, np.where(own, y, -1), size
         )

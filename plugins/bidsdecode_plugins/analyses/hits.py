@@ -40,6 +40,9 @@ def _scores(hits: Floats, truth: Ints, chance: float, where: dict[str, str]) -> 
         if np.isnan(chance) and score.null is not None:
             score.chance = float(score.null.mean())
         elif metric == "accuracy" and trials and not np.isnan(chance):
-            score.extra["p_binomial"] = binomial_p(score.value * trials, trials, chance)
+            # With unequal classes, favouring the largest is the score to beat.
+            sizes = np.unique(truth[0][truth[0] >= 0], return_counts=True)[1]
+            score.chance = float(chance * sizes.max() / sizes.mean())
+            score.extra["p_binomial"] = binomial_p(score.value * trials, trials, score.chance)
         scores.append(score)
     return scores

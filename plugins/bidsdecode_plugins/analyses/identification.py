@@ -78,7 +78,12 @@ def shares_by_lobe(
 ) -> list[Table]:
     """Where the selected features lie, over all folds."""
     chosen = [fit.features for fit in evaluation.fits if fit.features is not None]
-    if geometry.lobes is None or not chosen or min(map(len, chosen)) == len(geometry):
+    if (
+        geometry.lobes is None
+        or not geometry.is_placed
+        or not chosen
+        or min(map(len, chosen)) == len(geometry)
+    ):
         return []
     features = np.concatenate(chosen)
     frame = pd.DataFrame(

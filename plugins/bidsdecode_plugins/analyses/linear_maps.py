@@ -9,7 +9,7 @@ _DESCRIPTIONS = {
     "pattern": "The activation pattern of each class's weights (Haufe et al. 2014): each "
     "feature's covariance with the standardised class score; mean of folds.",
     "selection": "The share of folds in which each feature was selected.",
-    "accuracy": "Each region's balanced accuracy.",
+    "accuracy": "Each region's balanced accuracy, or r for a continuous target.",
 }
 
 
@@ -18,11 +18,11 @@ def fold_maps(evaluation: Evaluation, X: Floats, features: Ints) -> dict[str, Fl
     X = X if len(features) == X.shape[1] else X.take(features, axis=1)
     fits, folds, maps = evaluation.fits, evaluation.problem.folds, {}
     if all(fit.weights is not None for fit in fits):
-        weights = np.zeros((len(evaluation.problem.classes), X.shape[1]))
+        weights = np.zeros((len(evaluation.problem.classes) or 1, X.shape[1]))
         mix = np.zeros((len(weights), len(X)))
         for fit, fold in zip(fits, folds):
             assert fit.weights is not None and fit.features is not None
-            own = fit.weights - fit.weights.mean(axis=0)
+            own = fit.weights - fit.weights.mean(axis=0) * (len(weights) > 1)
             weights[:, fit.features] += own
             used = X if len(fit.features) == X.shape[1] else X.take(fit.features, axis=1)
             outputs = (own.astype(X.dtype) @ used.T)[:, fold.train].astype(float)
@@ -30,6 +30,7 @@ def fold_maps(evaluation: Evaluation, X: Floats, features: Ints) -> dict[str, Fl
             spread = np.maximum(outputs.std(axis=1, keepdims=True), 1e-30)
             mix[:, fold.train] += outputs / (spread * len(fold.train))
         maps = {"weight": weights / len(fits), "pattern": (mix / len(fits)).astype(X.dtype) @ X}
+        maps = {stat: values[0] if len(values) == 1 else values for stat, values in maps.items()}
     chosen = [fit.features for fit in fits if fit.features is not None]
     if len(chosen) == len(fits) and min(map(len, chosen)) < X.shape[1]:
         maps["selection"] = np.bincount(np.concatenate(chosen), minlength=X.shape[1]) / len(fits)
@@ -53,6 +54,8 @@ def combine_maps(
                 blank = np.zeros((*values.shape[:-1], len(study.patterns.geometry)), np.float32)
                 where = {"target": problem.target, "model": "single", "roi": roi}
                 volumes = problem.classes if values.ndim == 2 else []
-                maps[roi, stat] = Map(stat, blank, _DESCRIPTIONS[stat], where, volumes)
+                maps[roi, stat] = Map(
+                    stat, blank, _DESCRIPTIONS[stat], where, volumes, partial=stat == "accuracy"
+                )
             maps[roi, stat].values[..., region.features] = values
     return list(maps.values())

@@ -25,7 +25,7 @@ from bidsdecode_plugins.analyses.combinations import Columns, Factorial, name_of
 from bidsdecode_plugins.analyses.searchlight import Searchlight, search_regions, spread
 
 _TEXT = (
-    "overlap: intersection over union of the constituents' regions. coverage: the share of the "
+    "Overlap is intersection over union of the constituents' regions; coverage, the share of the "
     "joint region that lies in their union. Chance is for regions of these sizes placed at random."
 )
 
@@ -124,7 +124,7 @@ def _compare(
         text = f"The {count} best features by {method}."
         results.maps.append(Map("region", whole, text, _where(columns, region)))
     geometry = study.patterns.geometry.take(region.features)
-    if geometry.coordinates.shape[1] == 3:
+    if geometry.is_placed:
         singles = {columns[0]: own for columns, own in inside.items() if len(columns) == 1}
         drawing, text = (
             partial(figures.constituent_regions, singles, geometry),

@@ -51,7 +51,7 @@ class Searchlight(Spheres):
     metric: Metric = "balanced_accuracy"
 
     def problems(self, study: Study) -> list[Problem]:
-        return [study.problem(target) for target in study.settings.target]
+        return [study.problem(target, numeric=True) for target in study.settings.target]
 
     def run(self, study: Study) -> Results:
         return self.search(study, self.problems(study))[0]
@@ -62,22 +62,23 @@ class Searchlight(Spheres):
         """The results, and for each region the observed map of each problem."""
         results, observed = Results(), {}
         permutations = [study.permutations(problem, default=0) for problem in problems]
+        metrics = [self.metric if problem.classes else "r" for problem in problems]
         for region in search_regions(study):
-            how = region.features, self.radius, self.metric, self.geometry(study)
+            how = region.features, self.radius, metrics, self.geometry(study)
             maps = study.searchlight(problems, permutations, *how)
             observed[region.name] = [values[0] for values in maps]
-            for problem, values in zip(problems, maps):
+            for problem, metric, values in zip(problems, metrics, maps):
                 truth = problem.y[np.concatenate([fold.tested for fold in problem.folds])]
-                level = chance(self.metric, truth[truth >= 0], len(problem.classes))
+                level = chance(metric, truth[truth >= 0], len(problem.classes))
                 model = "single" if problem.target in study.settings.target else "joint"
                 where = {"target": problem.target, "model": model, "roi": region.name}
-                results.extend(describe_map(study, region, values, self.metric, level, where))
+                results.extend(describe_map(study, region, values, metric, level, where))
                 results.scores[-1].n_trials = int((truth >= 0).sum())
-                results.scores[-1].extra["n_classes"] = len(problem.classes)
+                results.scores[-1].extra["n_classes"] = len(problem.classes) or np.nan
         return results, observed
 
     def summarise(self, gathered: Gathered) -> Results:
-        return infer_maps(gathered, self.metric)
+        return Results(maps=infer_maps(gathered, self.metric).maps + infer_maps(gathered, "r").maps)
 
 
 def search_regions(study: Study) -> list[Region]:
@@ -95,10 +96,10 @@ def describe_map(
     def whole(own: Floats, fill: float = 0.0) -> Floats:
         return spread(own, region.features, len(study.patterns.geometry), fill)
 
-    peaks = values.max(axis=1).astype(float).round(6)
+    peaks = np.nanmax(values, axis=1).astype(float).round(6)
     score = Score.tested(f"peak_{metric}", peaks, chance=level, **where)
     text = f"The {metric.replace('_', ' ')} of the neighbourhood of each feature; chance is {level:.4g}."
-    maps = [Map(_stat(metric), whole(values[0]), text, dict(where))]
+    maps = [Map(_stat(metric), whole(values[0]), text, dict(where), partial=True)]
     if len(values) > 1:
         p = (values >= values[0] - 1e-6).mean(axis=0)
         corrected = p_value(values[0].astype(float) - 1e-6, peaks[1:])
@@ -124,7 +125,10 @@ def infer_maps(gathered: Gathered, metric: str) -> Results:
     for where, maps in gathered.maps(_stat(metric)):
         own = [s for rows in scores.values() for s in rows if where.items() <= s.row().items()]
         own = [score for score in own if score.metric == f"peak_{metric}"]
-        if len({np.nan_to_num(score.extra.get("n_classes", 0)) for score in own}) > 1:
+        if (
+            np.isnan(own[0].chance)
+            or len({np.nan_to_num(score.extra.get("n_classes", 0)) for score in own}) > 1
+        ):
             continue
         observed = np.concatenate(maps)
         # Outside a participant's mask their map is 0, which must not count as a score.
@@ -136,6 +140,8 @@ def infer_maps(gathered: Gathered, metric: str) -> Results:
             if len(nulls) == len(maps)
             else []
         )
+        # Permutations that everyone shares are not independent, so signs are flipped instead.
+        labelings = [] if own[0].extra.get("shared_null") == 1 else labelings
         results.maps += map_inference(gathered, where, effects, labelings)
     return results
 

@@ -10,12 +10,14 @@ def predictions(evaluation: Evaluation, entities: dict[str, str]) -> Table:
     problem = evaluation.problem
     names = np.array([*problem.classes, ""])
     sizes = [len(fold.tested) for fold in problem.folds]
-    own = {
-        "fold": np.repeat([fold.name for fold in problem.folds], sizes),
-        "true": names[evaluation.truth],
-        "predicted": names[evaluation.predicted],
-        **{f"score_{name}": column for name, column in zip(problem.classes, evaluation.scores.T)},
-    }
+    own = {"fold": np.repeat([fold.name for fold in problem.folds], sizes)}
+    if problem.classes:
+        own |= {"true": names[evaluation.truth], "predicted": names[evaluation.predicted]}
+        own |= {
+            f"score_{name}": column for name, column in zip(problem.classes, evaluation.scores.T)
+        }
+    else:
+        own |= {"true": problem.truth[evaluation.rows], "predicted": evaluation.scores[:, 0]}
     columns = {
         f"trial_{name}" if name in own else name: values[evaluation.rows]
         for name, values in problem.trials.columns.items()

@@ -1,5 +1,6 @@
 """The direct test of compositionality: decode a combination that no classifier has seen."""
 
+import logging
 from dataclasses import replace
 
 import numpy as np
@@ -7,6 +8,8 @@ import numpy as np
 from bidsdecode import Floats, Ints, Permutations, Problem, Region, Results, Score
 from bidsdecode_plugins.analyses.combinations import Columns, Factorial, name_of
 from bidsdecode_plugins.analyses.hits import hit_scores
+
+log = logging.getLogger(f"bidsdecode.{__name__}")
 
 
 def zero_shot(design: Factorial) -> Results:
@@ -16,7 +19,7 @@ def zero_shot(design: Factorial) -> Results:
     if study.settings.normalize == "auto":
         # The held-out combination would enter each run's mean.
         whole = replace(whole, normalize="none")
-    X, permutations = study.values(whole), study.permutations(whole, 20)
+    X, permutations = study.values(whole), design.permutations(whole, 20)
     for region in study.regions:
         for pair in (columns for columns in design.combinations if len(columns) == 2):
             results.scores += _pair(design, whole, pair, X, permutations, region)
@@ -36,19 +39,33 @@ def _pair(
     truth = permutations.apply(joint.y)
 
     def both_right(index: int) -> Ints:
-        """(predictions,): 1 or 0, and -1 where the combination cannot be left out."""
+        """(both and each, predictions): 1 or 0, and -1 where the combination cannot be left out."""
         shuffled, right = replace(whole, trials=permutations.table(whole.trials, index)), []
         for column in pair:
             labels = whole.trials[column][permutations.donors[index]]
             single = shuffled.relabelled(column, labels, design.singles[column].classes)
             right.append(_right(design, single, truth[index], X, region))
-        return np.min(right, axis=0)
+        return np.array([np.min(right, axis=0), *right])
 
     label = f"Zero-shot {joint.target}"
     done = np.array(list(design.study.workers.map(both_right, range(len(truth)), label)))
     where = {"target": joint.target, "model": "zeroshot", "roi": region.name}
-    counted = np.where(done < 0, -1, truth[:, rows])
-    scores = hit_scores(done > 0, counted, whole.trials.participant[rows], np.nan, where)
+    counted, who = np.where(done[:, 0] < 0, -1, truth[:, rows]), whole.trials.participant[rows]
+    scores = hit_scores(done[:, 0] > 0, counted, who, np.nan, where)
+    # One decodable constituent is enough to beat the null of both, so each is tested too.
+    for number, column in enumerate(pair, 1):
+        own = [
+            s
+            for s in hit_scores(done[:, number] > 0, counted, who, np.nan, where)
+            if s.metric != "accuracy"
+        ]
+        if scores[0].p <= 0.05 < own[0].p:
+            log.warning(
+                "Zero-shot %s is no evidence of composition: %s alone is not decoded.",
+                joint.target,
+                column,
+            )
+        scores += [replace(score, metric=f"balanced_accuracy_of_{column}") for score in own]
     return [score for score in scores if score.n_trials]
 
 

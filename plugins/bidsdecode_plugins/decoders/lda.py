@@ -12,6 +12,7 @@ from scipy.special import betainccinv, expit
 from bidsdecode import Floats, Ints, SetBatch
 from bidsdecode_plugins.decoders.base import LinearDecoder, Solver, class_means, portions
 from bidsdecode_plugins.decoders.basis import Basis, Gram, Scaled
+from bidsdecode_plugins.decoders.regression import RidgeRegression
 
 LEAST_SHRINKAGE = 1e-4
 LEAST_WITHIN = 1e-3
@@ -56,6 +57,10 @@ class LDA(LinearDecoder):
 
     def _solver(self, A: Floats, n_classes: int, n_features: int) -> Solver:
         return _Solver(A, n_classes, n_features, self.shrinkage)
+
+    def regressor(self) -> RidgeRegression:
+        """A shrunk discriminant is a ridge regression on class indicators."""
+        return RidgeRegression()
 
     def batch_sets(self, batch: SetBatch) -> Floats | None:
         from bidsdecode_plugins.spheres.lda import sphere_scores

@@ -1,6 +1,7 @@
 """Ridge regression on class indicators."""
 
 from functools import cache
+from typing import Literal
 
 import numpy as np
 from pydantic import PositiveFloat
@@ -8,18 +9,27 @@ from scipy.linalg import solve as solve_system
 
 from bidsdecode import Floats, Ints
 from bidsdecode_plugins.decoders.base import LinearDecoder, Solver, balanced_weights, indicators
+from bidsdecode_plugins.decoders.regression import RidgeRegression
 
 
 class Ridge(LinearDecoder):
-    """Scikit-learn's ``RidgeClassifier(alpha, class_weight="balanced")``."""
+    """Scikit-learn's ``RidgeClassifier(alpha, class_weight="balanced")``.
 
-    def __init__(self, alpha: PositiveFloat = 1.0) -> None:
+    alpha: "auto" is 1 for classes, and is tuned on the training trials for a continuous target.
+    """
+
+    def __init__(self, alpha: Literal["auto"] | PositiveFloat = "auto") -> None:
         self.alpha = alpha
 
+    def regressor(self) -> RidgeRegression:
+        return RidgeRegression(self.alpha)
+
     def _solver(self, A: Floats, n_classes: int, n_features: int) -> Solver:
+        alpha = 1.0 if isinstance(self.alpha, str) else self.alpha
+
         @cache
         def unweighted() -> tuple[Floats, Floats]:
-            return ridge_fit(A, np.eye(len(A)), np.ones(len(A)), self.alpha)
+            return ridge_fit(A, np.eye(len(A)), np.ones(len(A)), alpha)
 
         def solve(labels: Ints) -> tuple[Floats, Floats]:
             # With two classes it is the difference of their scores that is fitted to ±1.
@@ -29,7 +39,7 @@ class Ridge(LinearDecoder):
                 flat = targets.reshape(-1, len(A)) @ weights
                 return flat.reshape(len(labels), n_classes, -1), targets @ intercepts
             fits = [
-                ridge_fit(A, target, balanced_weights(y, n_classes), self.alpha)
+                ridge_fit(A, target, balanced_weights(y, n_classes), alpha)
                 for target, y in zip(targets, labels)
             ]
             return np.array([fit[0] for fit in fits]), np.array([fit[1] for fit in fits])

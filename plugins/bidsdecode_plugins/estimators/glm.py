@@ -22,7 +22,7 @@ class _GLM:
             return np.ones_like(series.mean)
         regressors = design.clean(design.regressors)
         if 3 * regressors.shape[1] > 2 * design.degrees_of_freedom:
-            regressors = regressors.sum(axis=1, keepdims=True)
+            regressors = regressors @ (design.membership @ design.active > 0)[:, None]
         basis = np.column_stack([design.nuisance, orth(regressors, rcond=1e-7)])
         return series.residual_sd(basis, int((~design.censored).sum()))
 
@@ -32,7 +32,9 @@ class LSS(_GLM):
 
     def operator(self, design: Design) -> Floats:
         own = design.clean(design.regressors)
-        others = own.sum(axis=1, keepdims=True) - own
+        # Rest is the baseline. Among the others, it would make their regressor flat.
+        active = own * (design.membership @ design.active > 0)
+        others = active.sum(axis=1, keepdims=True) - active
         energy = (others**2).sum(axis=0)
         alone = energy <= 1e-12 * (own**2).sum(axis=0)
         unique = own - others * (own * others).sum(axis=0) / np.where(alone, np.inf, energy)

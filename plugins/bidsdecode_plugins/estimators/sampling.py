@@ -19,13 +19,13 @@ class _Sampler:
     units: Scale
 
     def chosen(self, design: Design) -> Floats:
-        """(events, volumes), 1 for the volumes that make up each event's pattern."""
+        """(events, volumes), the weights of the volumes that make up each event's pattern."""
         raise NotImplementedError
 
     def operator(self, design: Design) -> Floats:
         chosen = self.chosen(design) * ~design.censored
         count = chosen.sum(axis=1, keepdims=True)
-        means = design.membership @ (chosen / np.maximum(count, 1))
+        means = design.membership @ (chosen / np.where(count > 0, count, 1))
         events = design.membership @ (count > 0)
         means /= np.where(events > 0, events, 1)
         if self.units == "percent":
@@ -72,3 +72,16 @@ class NthVolume(_Sampler):
         place += np.minimum(design.onsets - edges[0], 0) / step
         first = np.ceil(place - 0.5)
         return (np.arange(len(begins)) == first[:, None] + self.n - 1).astype(float)
+
+
+@dataclass(frozen=True)
+class AtDelay(_Sampler):
+    """The signal ``delay`` seconds after onset, interpolated between the two nearest volumes."""
+
+    delay: float
+    units: Scale = "zscore"
+
+    def chosen(self, design: Design) -> Floats:
+        volumes = np.arange(len(design.times))
+        place = np.interp(design.onsets + self.delay, design.times, volumes, left=-9, right=-9)
+        return np.maximum(1 - np.abs(volumes - place[:, None]), 0)

@@ -11,6 +11,8 @@ from bidsdecode import DataError, Floats, Table, Trials, numbers, read_features,
 from bidsdecode_plugins.factoring.locations import Location
 
 MODEL_VERSION = 1
+#: The |r| from which a factor is named after a feature.
+LEAST_TO_NAME = 0.4
 #: Table 3 of Just et al. (2010): x, y, z in MNI space, voxels, and radius in mm.
 _PUBLISHED = {
     "shelter": [
@@ -45,6 +47,7 @@ class FactorModel:
     profiles: Floats
     locations: list[Location]
     participants: tuple[str, ...] = ()
+    space: str = ""
 
     def profiles_of(self, items: list[str]) -> Floats:
         if items == self.items:
@@ -62,7 +65,11 @@ class FactorModel:
             (self.names[one.factor], *one.centre, one.voxels, one.radius) for one in self.locations
         ]
         clusters = pd.DataFrame(rows, columns=["factor", "x", "y", "z", "voxels", "radius"])
-        about = {"ModelVersion": MODEL_VERSION, "Participants": list(self.participants)}
+        about = {
+            "ModelVersion": MODEL_VERSION,
+            "Participants": list(self.participants),
+            "Space": self.space,
+        }
         text = "Each cluster's centroid in mm, and its mean radial dispersion in mm."
         return [
             Table(
@@ -102,6 +109,7 @@ def read_model(path: Path) -> FactorModel:
         profiles.to_numpy(),
         locations,
         tuple(about.get("Participants", ())),
+        about.get("Space", ""),
     )
 
 
@@ -119,7 +127,12 @@ def published_model(trials: Trials, names: list[str]) -> FactorModel:
         Location(k, row[:3], *row[3:]) for k, name in enumerate(names) for row in _PUBLISHED[name]
     ]
     return FactorModel(
-        items.tolist(), names, np.array(profiles, dtype=float).reshape(-1, len(items)).T, locations
+        items.tolist(),
+        names,
+        np.array(profiles, dtype=float).reshape(-1, len(items)).T,
+        locations,
+        (),
+        "MNI152",
     )
 
 

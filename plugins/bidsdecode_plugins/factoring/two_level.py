@@ -215,5 +215,7 @@ class Factorer:
             [item for item in self.items if item not in held],
             [f"factor{k + 1}" for k in kept],
         )
-        model = FactorModel(items, names, scores[:, kept], locations, group)
+        model = FactorModel(
+            items, names, scores[:, kept], locations, group, self.grid.geometry.space
+        )
         return Analysis(model, scores, kept, shared, (solution.loadings**2).mean(axis=0))

@@ -22,7 +22,13 @@ from bidsdecode import (
     group_means,
 )
 from bidsdecode_plugins.factoring.locations import Grid
-from bidsdecode_plugins.factoring.model import FactorModel, published_model, rating, read_model
+from bidsdecode_plugins.factoring.model import (
+    LEAST_TO_NAME,
+    FactorModel,
+    published_model,
+    rating,
+    read_model,
+)
 from bidsdecode_plugins.factoring.principal_axis import zscored
 from bidsdecode_plugins.factoring.two_level import Factorer, Factoring
 from bidsdecode_plugins.selectors.base import Selector
@@ -54,6 +60,7 @@ class FactorStability(Selector):
     model: by default it is made in each fold from the participants who are not tested, at the
         group level. Or a saved ``*_factors.tsv``; or "published", for the paper's 16 locations with
         the features ``shelter``, ``manipulation``, ``eating`` and ``length`` as profiles.
+    new_study: these participants are other people than a saved model's, whatever their labels.
     factors, without: use only, or leave out, these factors, joined by "+". Each is the name of a
         factor, or of a feature, which stands for the factor that it correlates with best.
     """
@@ -66,6 +73,7 @@ class FactorStability(Selector):
         without: str = "",
         discovery: str = "4",
         iterations: NonNegativeInt = 0,
+        new_study: bool = False,
     ) -> None:
         self.k = k
         self.model = model
@@ -73,6 +81,7 @@ class FactorStability(Selector):
         self.without = without
         self.discovery = discovery
         self.iterations = iterations
+        self.new_study = new_study
 
     @property
     def across_participants(self) -> bool:
@@ -109,6 +118,11 @@ class FactorStability(Selector):
     ) -> list[_Search]:
         grid, searches = Grid(geometry), dict[FactorModel, _Search]()
         models = self._given(others, trials) if self.model else self._made(others, geometry)
+        space, own = grid.geometry.space, models[0].space
+        if space and own and not (space.startswith(own) if own == "MNI152" else space == own):
+            raise DataError(
+                f"The factor model is in {own} space, and the data are in {space}. Choose that --space."
+            )
         for model in dict.fromkeys(models):
             chosen = self._chosen(model, trials)
             locations = [one for one in model.locations if one.factor in chosen]
@@ -130,10 +144,13 @@ class FactorStability(Selector):
             )
         model, everyone = read_model(Path(self.model)), set(others[0].trials.participant.tolist())
         for own in others:
-            if inside := (everyone - set(own.rows)) & set(model.participants):
+            if not self.new_study and (
+                inside := (everyone - set(own.rows)) & set(model.participants)
+            ):
                 raise DataError(
                     f"{self.model} was made from sub-{min(inside)}, and so cannot test them. Leave "
-                    "out model= and run at the group level, which makes a model without each."
+                    "out model= and run at the group level, which makes a model without each. "
+                    "If this is another person, add new_study=true."
                 )
             if model.participants and set(own.held_out) & set(model.items):
                 raise DataError(
@@ -168,7 +185,10 @@ class FactorStability(Selector):
             own = trials.take(np.isin(trials.item, model.items))
             items, first = np.unique(own.item, return_index=True)
             profiles = zscored(model.profiles_of(items.tolist())[:, placed])
-            return placed[np.abs(zscored(rating(own, name)[first, None]).T @ profiles).argmax()]
+            r = np.abs(zscored(rating(own, name)[first, None]).T @ profiles)[0] / len(items)
+            if r.max() < LEAST_TO_NAME:
+                raise DataError(f'No factor matches "{name}": the best |r| is {r.max():.2f}.')
+            return placed[r.argmax()]
 
         only, without = (
             {number(name) for name in text.split("+") if name}

@@ -22,10 +22,12 @@ class Fisher(Selector):
     def __init__(self, k: Literal["auto"] | PositiveInt = "auto") -> None:
         self.k = k
 
-    def fit(self, X: Any, y: Any) -> Self:
-        X, y = self._validated(X, y)
-        n_classes = y.max() + 1
+    def fit(self, X: Any, y: Any, continuous: bool = False) -> Self:
+        X, numbers = self._validated(X, y)
+        y, n_classes = (np.asarray(y, float), 0) if continuous else (numbers, numbers.max() + 1)
         share = next(explained_shares(X, y[None], n_classes, [np.arange(len(y))]))[0]
+        # A slope has one degree of freedom, as two classes do.
+        n_classes = n_classes or 2
         with np.errstate(divide="ignore"):
             self.scores_ = share / (1 - share) * (len(y) - n_classes) / max(n_classes - 1, 1)
         self.kept_ = self._keep(share, len(y), n_classes)
@@ -36,7 +38,10 @@ class Fisher(Selector):
             return [[None] * len(batch.folds) for _ in batch.labels]
         trains = [fold.train for fold in batch.folds]
         return [
-            [self._keep(share, len(train), batch.n_classes) for share, train in zip(shares, trains)]
+            [
+                self._keep(share, len(train), batch.n_classes or 2)
+                for share, train in zip(shares, trains)
+            ]
             for shares in explained_shares(batch.X, batch.labels, batch.n_classes, trains)
         ]
 
@@ -52,6 +57,9 @@ def explained_shares(
     Trials that train in the same folds, usually those of a run, are summed once for all folds.
     """
     training, groups, uses = training_groups(trains, len(X))
+    if not n_classes:
+        yield from _squared_correlations(X, labels, training)
+        return
     uses, sizes = uses.astype(X.dtype), training.sum(axis=1, keepdims=True)
     blocks = [_Block(X[:, start : start + _FEATURES_AT_ONCE], groups, uses, sizes)
               for start in range(0, X.shape[1], _FEATURES_AT_ONCE)]  # fmt: skip
@@ -64,6 +72,21 @@ def explained_shares(
         parts = [np.ascontiguousarray(member[:, :, rows]).reshape(-1, len(rows)) for rows in groups]
         shares = np.concatenate([block.shares(parts, uses, inverse) for block in blocks], axis=2)
         yield from shares.swapaxes(0, 1)
+
+
+def _squared_correlations(X: Floats, values: Floats, training: Floats) -> Iterator[Floats]:
+    """For each labeling of a continuous target, (folds, features)."""
+    X, weights = X - X[training[0]].mean(axis=0), training.astype(X.dtype)
+    sizes = weights.sum(axis=1, keepdims=True)
+    squares = weights @ (X * X)
+    total = squares - (weights @ X) ** 2 / sizes
+    total[total <= 100 * np.finfo(X.dtype).eps * squares] = np.inf
+    for start in range(0, len(values), 8):
+        own = np.where(training, values[start : start + 8, None], 0)
+        own = (own - own.sum(axis=2, keepdims=True) / sizes) * training
+        own /= np.maximum(np.linalg.norm(own, axis=2, keepdims=True), 1e-300)
+        products = (own.reshape(-1, len(X)).astype(X.dtype) @ X).reshape(len(own), *total.shape)
+        yield from np.minimum(products**2 / total, 1)
 
 
 class _Block:

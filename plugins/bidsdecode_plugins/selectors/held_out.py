@@ -16,7 +16,8 @@ def require_presentations(count: int) -> None:
     if count < 2:
         raise DataError(
             f"Stability needs two training presentations of two or more items, and has {count}. "
-            "Check --item and --presentation, or pass --selector none."
+            "Across participants, each is one presentation. Otherwise check --item and "
+            "--presentation, or pass --selector none."
         )
 
 

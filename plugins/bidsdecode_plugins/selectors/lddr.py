@@ -9,7 +9,7 @@ from typing import Annotated, Any, Self
 import numpy as np
 from pydantic import Field
 
-from bidsdecode import Floats, Ints
+from bidsdecode import Floats, Ints, UsageError
 from bidsdecode.compiled import kernel
 from bidsdecode_plugins.selectors.base import Selector
 
@@ -24,7 +24,9 @@ class LDDR(Selector):
     def __init__(self, mu: Annotated[float, Field(gt=0, lt=1)] = 0.2) -> None:
         self.mu = mu
 
-    def fit(self, X: Any, y: Any) -> Self:
+    def fit(self, X: Any, y: Any, continuous: bool = False) -> Self:
+        if continuous:
+            raise UsageError("lddr needs classes. For a continuous target, use --selector fisher.")
         X, y = self._validated(X, y)
         columns = np.ascontiguousarray((X - X.mean(axis=0)).T, dtype=np.float32)
         # The penalty ignores rotations, and H has rank K − 1, so one column fewer will do.

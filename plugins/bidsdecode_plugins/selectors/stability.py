@@ -56,7 +56,7 @@ class Stability(Selector):
 
 
 def lobe_features(geometry: Geometry | None) -> dict[str, Ints]:
-    if geometry is None or geometry.lobes is None:
+    if geometry is None or geometry.lobes is None or not (geometry.lobes != "").any():
         raise UsageError(
             "This step needs lobes. Pass an --atlas whose table has a lobe column or the names of "
             "AAL, Harvard-Oxford or FreeSurfer, or leave the step out with --skip-step."

@@ -1,0 +1,225 @@
+"""Representational similarity analysis, in regions or as a searchlight."""
+
+from dataclasses import dataclass, replace
+from functools import partial, reduce
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from pydantic import NonNegativeFloat
+from scipy.sparse import csr_array
+from scipy.spatial.distance import squareform
+
+from bidsdecode import (
+    DataError,
+    Floats,
+    Gathered,
+    Geometry,
+    Ints,
+    Problem,
+    Region,
+    Results,
+    Score,
+    Splitter,
+    Study,
+    Table,
+    compact,
+    sign_flip_p,
+)
+from bidsdecode_plugins.analyses.distances import Distances, Measure, Noise
+from bidsdecode_plugins.analyses.model_rdms import Comparison, agreement, model_rdms, prepared
+from bidsdecode_plugins.analyses.searchlight import describe_map, infer_maps, search_regions
+from bidsdecode_plugins.splitters.unsplit import Unsplit
+
+_VALUES_AT_ONCE = 2**20
+
+
+@dataclass(frozen=True)
+class RSA:
+    """models: files of model RDMs, joined by "+"; without them, each column of ``--features`` is one.
+
+    radius: in mm, for a searchlight. joint: the conditions are the combinations of all targets.
+    """
+
+    distance: Measure = "crossnobis"
+    noise: Noise = "shrunk"
+    models: str = ""
+    comparison: Comparison = "spearman"
+    radius: NonNegativeFloat = 0.0
+    joint: bool = False
+    ignores = ("selectors", "decoder")
+
+    def problems(self, study: Study) -> list[Problem]:
+        if self.distance == "correlation" and study.settings.normalize == "auto":
+            # Centring would remove the pattern that conditions share, and change every distance.
+            study = replace(study, settings=replace(study.settings, normalize="none"))
+        splitter: Splitter = study.splitter if self.distance == "crossnobis" else Unsplit()
+        study, columns = (
+            study.split_by(splitter),
+            {name: study.trials[name] for name in study.settings.target},
+        )
+        if self.joint:
+            joined = reduce(lambda a, b: np.char.add(np.char.add(a, "+"), b), columns.values())
+            columns = {
+                "+".join(columns): np.where(
+                    np.all([c != "" for c in columns.values()], axis=0), joined, ""
+                )
+            }
+        problems = [
+            study.problem(name, labels, self.distance == "crossnobis")
+            for name, labels in columns.items()
+        ]
+        for problem in problems:
+            model_rdms(study, problem, self.models)
+        return problems
+
+    def run(self, study: Study) -> Results:
+        results = Results()
+        for problem in self.problems(study):
+            X, size = study.values(problem), len(problem.classes)
+            distances = Distances(problem.y, size, problem.folds, self.distance, self.noise)
+            orders = study.shuffles(size, 0 if self.radius else 1000)
+            first, second = (orders[:, side] for side in distances.pairs)
+            models = {
+                name: rdm[first, second]
+                for name, rdm in model_rdms(study, problem, self.models).items()
+            }
+            if self.radius:
+                for region in search_regions(study):
+                    results.extend(self._searchlight(study, problem, X, distances, models, region))
+                continue
+            for done in study.each_region(
+                partial(self._region, problem, X, distances, models), study.regions, "RSA"
+            ):
+                results.extend(done)
+        return results
+
+    def summarise(self, gathered: Gathered) -> Results:
+        results = Results(
+            maps=infer_maps(gathered, "r").maps + infer_maps(gathered, "distance").maps
+        )
+        scores, rows = [s for own in gathered.scores().values() for s in own], []
+        for where, stacked in gathered.tables("rdm"):
+            each = [
+                own.iloc[:, 1:].set_index(own.columns[1])
+                for _, own in stacked.groupby("participant_id")
+            ]
+            if stacked.isna().any(axis=None) or len(each) < 2:
+                continue
+            mean: Any = sum(own.astype(float) for own in each) / len(each)
+            results.tables.append(
+                Table("rdm", mean.reset_index(), f"The mean of {len(each)} participants.", where)
+            )
+            vectors = np.array([squareform(own.to_numpy(float), checks=False) for own in each])
+            own = pd.DataFrame([s.row() for s in scores if where.items() <= s.row().items()])
+            for (model, metric), values in own.groupby(["model", "metric"], sort=False)["value"]:
+                if metric == "r" or self.distance == "crossnobis":
+                    row = where | {"model": model, "metric": metric, "mean": values.mean()}
+                    row["p_two_sided"] = sign_flip_p(
+                        values.to_numpy(), gathered.settings.random_seed
+                    )
+                    rows.append(
+                        row | (noise_ceiling(vectors, self.comparison) if metric == "r" else {})
+                    )
+        text = "Each model over participants: a sign-flip test of its mean, and the noise ceiling."
+        results.tables += [Table("models", pd.DataFrame(rows), text)] if rows else []
+        return results
+
+    def _region(
+        self,
+        problem: Problem,
+        X: Floats,
+        distances: Distances,
+        models: dict[str, Floats],
+        region: Region,
+    ) -> Results:
+        vector = _checked(
+            distances(X[:, region.features], csr_array(np.ones((1, len(region.features)), bool)))
+        )
+        where: dict[str, Any] = {"target": problem.target, "roi": region.name, "n_trials": len(X)}
+        scores = [
+            Score.tested(
+                "r",
+                agreement(vector, model, self.comparison)[0],
+                model=name,
+                chance=0.0,
+                extra={"shared_null": 1},
+                **where,
+            )
+            for name, model in models.items()
+        ]
+        scores.append(Score("distance", vector.mean(), chance=self._chance, **where))
+        frame = pd.DataFrame(squareform(vector[0]), columns=problem.classes)
+        frame.insert(0, "condition" + "_name" * ("condition" in problem.classes), problem.classes)
+        text = f"The {self.distance} distance between each pair of conditions."
+        return Results(
+            scores, [Table("rdm", frame, text, {"target": problem.target, "roi": region.name})]
+        )
+
+    @property
+    def _chance(self) -> float:
+        return 0.0 if self.distance == "crossnobis" else np.nan
+
+    def _searchlight(
+        self,
+        study: Study,
+        problem: Problem,
+        X: Floats,
+        distances: Distances,
+        models: dict[str, Floats],
+        region: Region,
+    ) -> Results:
+        geometry, X = study.patterns.geometry.take(region.features), X.take(region.features, axis=1)
+        ready = [prepared(model, self.comparison) for model in models.values()]
+        job = partial(self._spheres, X, geometry, distances, ready)
+        job = study.checkpoints.around(
+            job, (X, problem.y, geometry.coordinates, *ready, *(f.train for f in problem.folds))
+        )  # type: ignore[assignment]
+        patches = geometry.patches(max(16, min(1024, _VALUES_AT_ONCE // distances.n_classes**2)))
+        values = np.concatenate(list(study.workers.map(job, patches, "RSA searchlight")), axis=1)
+        parts = np.split(
+            values[:, np.argsort(np.concatenate(patches))], np.cumsum([1, *map(len, ready)])
+        )
+        where, results = {"target": problem.target, "roi": region.name}, Results()
+        for name, own in zip(models, parts[1:]):
+            results.extend(describe_map(study, region, own, "r", 0.0, where | {"model": name}))
+            results.scores[-1].extra["shared_null"] = 1
+        results.extend(
+            describe_map(
+                study, region, parts[0], "distance", self._chance, where | {"model": "single"}
+            )
+        )
+        return results
+
+    def _spheres(
+        self,
+        X: Floats,
+        geometry: Geometry,
+        distances: Distances,
+        ready: list[Floats],
+        centres: Ints,
+    ) -> Floats:
+        used, sets = compact(geometry.neighbours(self.radius, centres))
+        vectors = _checked(distances(X.take(used, axis=1), sets))
+        own = prepared(vectors, self.comparison).T if ready else vectors
+        return np.vstack([vectors.mean(axis=1), *(model @ own for model in ready)]).astype(
+            np.float32
+        )
+
+
+def noise_ceiling(vectors: Floats, how: Comparison) -> dict[str, float]:
+    """What the true model could reach (Nili et al. 2014): each participant against the mean of the
+    others, and against the mean of all."""
+    each = prepared(vectors, how)
+    lower = np.einsum("ij,ij->i", each, prepared(each.sum(axis=0) - each, how))
+    upper = each @ prepared(each.sum(axis=0)[None], how)[0]
+    return {"ceiling_lower": lower.mean(), "ceiling_upper": upper.mean()}
+
+
+def _checked(vectors: Floats) -> Floats:
+    if np.isnan(vectors).any():
+        raise DataError(
+            "Crossnobis needs each pair of conditions together in some test fold. "
+            "Use --cv session, or rsa:distance=correlation."
+        )
+    return vectors

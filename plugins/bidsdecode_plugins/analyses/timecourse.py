@@ -1,0 +1,93 @@
+"""The score at each delay after onset."""
+
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from pydantic import PositiveFloat
+
+from bidsdecode import COLOURS, Figure, Gathered, Problem, Results, Score, Study, UsageError
+from bidsdecode_plugins.estimators.sampling import AtDelay
+
+_MOST_DELAYS = 60
+
+
+@dataclass(frozen=True)
+class TimeCourse:
+    """From ``start`` to ``stop`` seconds after onset. No haemodynamic model or shift is used."""
+
+    start: float = -4.0
+    stop: float = 16.0
+    step: PositiveFloat = 2.0
+
+    def problems(self, study: Study) -> list[Problem]:
+        if not 0 <= (self.stop - self.start) / self.step < _MOST_DELAYS:
+            raise UsageError(
+                f"timecourse needs from 1 to {_MOST_DELAYS} delays. Check start, stop and step."
+            )
+        return [study.problem(target, numeric=True) for target in study.settings.target]
+
+    def run(self, study: Study) -> Results:
+        delays, scores = np.arange(self.start, self.stop + 1e-9, self.step).round(6).tolist(), []
+        studies = study.with_estimators([AtDelay(delay) for delay in delays])
+        for problem in self.problems(studies[0]):
+            # The same permutations at every delay let the core correct over them.
+            permutations = studies[0].permutations(problem, 200)
+            for delay, own in zip(delays, studies):
+                X = own.values(problem)
+                for region in study.regions:
+                    done = own.cross_validate(
+                        problem, X, permutations, region, label=f"{delay:g} s"
+                    )
+                    for score in done.summary(target=problem.target, roi=region.name):
+                        score.extra["delay"] = delay
+                        scores.append(score)
+        return Results(scores, figures=_figures(scores))
+
+    def summarise(self, gathered: Gathered) -> Results:
+        return Results(
+            figures=_figures([score for own in gathered.scores().values() for score in own])
+        )
+
+
+def _figures(scores: list[Score]) -> list[Figure]:
+    figures = []
+    for target, own in Results(scores).frame().groupby("target", sort=False):
+        drawing = partial(_draw, own[own["metric"] == own["metric"].iloc[0]])
+        figures.append(
+            Figure("timecourse", drawing, "The score at each delay.", {"target": str(target)})
+        )
+    return figures
+
+
+def _draw(frame: pd.DataFrame, figure: Any) -> None:
+    figure.set_size_inches(7, 3)
+    axes = figure.subplots()
+    best = frame.groupby("roi", sort=False)["value"].max().nlargest(len(COLOURS)).index
+    for colour, marker, roi in zip(COLOURS, "osD^vP*X", best):
+        own = frame[frame["roi"] == roi].groupby("delay")
+        mean, error = own["value"].mean(), own["value"].sem()
+        axes.plot(
+            mean,
+            marker + "-",
+            color=colour,
+            markersize=4,
+            label=roi + ", ± SEM" * bool(error.notna().any()),
+        )
+        axes.fill_between(
+            mean.index, mean - error, mean + error, color=colour, alpha=0.2, linewidth=0
+        )
+        if own.size().max() == 1 and (found := own["p_fwe"].max() <= 0.05).any():
+            axes.plot(
+                mean[found],
+                "o",
+                color="black",
+                markersize=9,
+                fillstyle="none",
+                label="corrected p ≤ 0.05" if roi == best[0] else "",
+            )
+    axes.axhline(frame["chance"].mean(), color="black", linestyle="--", linewidth=1, label="chance")
+    axes.set(xlabel="time from onset, s", ylabel=frame["metric"].iloc[0].replace("_", " "))
+    figure.legend(loc="outside right upper")

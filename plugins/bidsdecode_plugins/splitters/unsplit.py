@@ -1,0 +1,12 @@
+"""For analyses that describe the data, and test nothing."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from bidsdecode import Fold, Splitter, Trials
+
+
+class Unsplit(Splitter):
+    def split(self, trials: Trials) -> Iterator[Fold]:
+        yield Fold("all", np.arange(0), np.arange(len(trials)))
