@@ -34,8 +34,8 @@ def descriptor() -> dict[str, Any]:
     ]
     kinds: tuple[Any, ...] = (errors.BidsdecodeError, *errors.BidsdecodeError.__subclasses__())
     results = {
-        "id": "Derivatives",
-        "name": "Derivatives",
+        "id": "Results",
+        "name": "Results",
         "path-template": "[OutputLocation]",
         "optional": True,
     }

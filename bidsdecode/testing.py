@@ -32,7 +32,9 @@ def example_patterns(
     effect: float = 1.0, classes: int = 3, shape: tuple[int, ...] = (5, 4, 3), seed: int = 0
 ) -> Patterns:
     """6 runs in 2 sessions, each with 4 items of each class. The first 12 voxels carry ``effect``."""
-    rng, geometry = np.random.default_rng(seed), Volume.whole(shape, np.diag([3.0, 3, 3, 1]))
+    affine = np.diag([3.0, 3, 3, 1])
+    affine[:3, 3] = -1.5 * (np.array(shape) - 1)
+    rng, geometry = np.random.default_rng(seed), Volume.whole(shape, affine)
     runs = []
     for run in range(6):
         item = rng.permutation(4 * classes)

@@ -45,7 +45,7 @@ def test_the_tuned_penalty_is_the_one_of_most_evidence():
 
 
 def test_fisher_ranks_as_a_regression_f():
-    X, y, runs = rated(features=3000)
+    X, y, _ = rated(features=3000)
     np.testing.assert_allclose(
         Fisher(20).fit(X, y, continuous=True).scores_, f_regression(X, y)[0], atol=1e-6
     )
