@@ -5,6 +5,7 @@ import pytest
 from hypothesis import settings
 
 from bidsdecode.cli import main
+from bidsdecode.report import pages
 from bidsdecode.simulate import Categories, Scanner, simulate
 from bidsdecode.workers import one_blas_thread
 from tests.support import REPOSITORY, Finished, writable_copy
@@ -12,6 +13,13 @@ from tests.support import REPOSITORY, Finished, writable_copy
 settings.register_profile("quick", derandomize=True, max_examples=40, deadline=None, database=None)
 settings.load_profile("quick")
 one_blas_thread()
+write_reports = pages.write_reports
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_runtest_setup(item):
+    """Drawing takes longer than a small analysis, so only tests marked ``reports`` get pages."""
+    pages.write_reports = write_reports if item.get_closest_marker("reports") else lambda *_: {}
 
 
 @pytest.fixture(scope="session")

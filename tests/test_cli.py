@@ -45,6 +45,7 @@ def test_a_folder_that_is_not_bids_is_refused_unless_validation_is_skipped(cli, 
     assert [path.name for path in out.glob("sub-*/")] == ["sub-02"]
 
 
+@pytest.mark.reports
 def test_the_demo_finds_its_planted_code(cli, tmp_path):
     done = cli("--demo", tmp_path / "demo", "--permutations", "20").ok()
     results = tmp_path / "demo" / "derivatives" / "bidsdecode"
@@ -52,6 +53,7 @@ def test_the_demo_finds_its_planted_code(cli, tmp_path):
     assert value(read_tsv(one(results / "group", "*_scores.tsv")), participant_id="mean") > 0.5
 
 
+@pytest.mark.reports
 def test_the_demo_leaves_a_folder_that_is_not_its_own(cli, tmp_path):
     (tmp_path / "thesis.txt").write_text("mine")
     cli("--demo", tmp_path, *QUICK).refused(64, "not empty")

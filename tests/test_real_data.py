@@ -1,9 +1,12 @@
 import json
 
+import pytest
+
 import bidsdecode
 from tests.support import one, read_tsv, value
 
 
+@pytest.mark.reports
 def test_haxby_with_no_options(cli, data, out):
     done = cli(data / "haxby-slice", out, "participant").ok()
     scores = read_tsv(one(out, "*_scores.tsv"))

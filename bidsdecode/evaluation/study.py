@@ -188,7 +188,7 @@ class Study:
         if region is None or len(region.features) == X.shape[1]:
             return X, self.patterns.geometry
         if not len(region.features):
-            raise InputError(f"The region '{region.name}' holds no voxel of the brain mask.")
+            raise DataError(f"The region '{region.name}' holds no voxel of the brain mask.")
         return X.take(region.features, axis=1), self.patterns.geometry.take(region.features)
 
     def searchlight(

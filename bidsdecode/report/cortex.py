@@ -40,7 +40,11 @@ class Cortex:
                 np.isnan(shown[deep])[:, None], 0.85, colours.to_rgba(shown[deep])[:, :3]
             )
             panels[-1].scatter(
-                *geometry.subcortex.coordinates[order, :2].T, 3, paint[order], marker="s", rasterized=True
+                *geometry.subcortex.coordinates[order, :2].T,
+                3,
+                paint[order],
+                marker="s",
+                rasterized=True,
             )
             panels[-1].set_title("subcortex", fontsize=8)
         for axes in panels:

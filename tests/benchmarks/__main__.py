@@ -2,7 +2,8 @@
 
 import sys
 
-from tests.benchmarks import commands, decoding, papers, searchlights  # noqa: F401  (they register their cases)
+# Each module registers its cases.
+from tests.benchmarks import commands, decoding, groups, others, papers, searchlights  # noqa: F401
 from tests.benchmarks.harness import CASES, table_row
 
 if __name__ == "__main__":

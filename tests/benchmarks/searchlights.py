@@ -1,6 +1,7 @@
 """Searchlights of radius 3 voxels against nilearn's, which is timed on a sample of spheres."""
 
 import time
+from functools import cache
 
 import numpy as np
 from sklearn.model_selection import LeaveOneGroupOut
@@ -13,8 +14,12 @@ from tests.benchmarks.inputs import arrays, patterns
 PEER = "nilearn `SearchLight`"
 
 
-def ours_on(X, y, runs, geometry, decoder, **settings):
-    settings |= {"analysis": "searchlight:radius=9", "decoder": decoder, "normalize": "none"}
+def ours_on(X, y, runs, geometry, decoder, radius=9, **settings):
+    settings |= {
+        "analysis": f"searchlight:radius={radius}",
+        "decoder": decoder,
+        "normalize": "none",
+    }
     return bidsdecode.decode(X, y, runs, geometry=geometry, **settings).map("accuracy").values
 
 
@@ -63,8 +68,6 @@ def searchlight_growth():
     def job(size):
         geometry = bidsdecode.Volume.whole((100, 100, size // 10_000), np.diag([3.0, 3, 3, 1]))
         return lambda: ours_on(*data(size), geometry, "gnb").mean()
-
-    from functools import cache
 
     data = cache(lambda size: arrays(576, size, 3))
     return Race(job(400_000), job(40_000), lambda a, b: abs(a - b) < 0.01, 0.1)

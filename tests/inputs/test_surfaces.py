@@ -146,6 +146,7 @@ def test_neighbourhoods_follow_the_mesh_and_never_jump_a_sulcus():
 @pytest.mark.parametrize(
     ("kind", "ending"), [("gifti", "hemi-R*{}.func.gii"), ("cifti", "{}.dscalar.nii")]
 )
+@pytest.mark.reports
 def test_searchlights_maps_the_group_and_reports(cli, root, out, kind, ending):
     how = (
         "--space",
@@ -161,9 +162,8 @@ def test_searchlights_maps_the_group_and_reports(cli, root, out, kind, ending):
     cli(root, out, "participant", *how).ok()
     cli(root, out, "group", "--cv", "subject", "--analysis", "decode").ok()
     for folder in ("sub-01", "group"):
-        image = nib.load(
-            one(out / folder, "*" + ending.format("*stat-accuracy_statmap").replace("**", "*"))
-        )
+        name = f"*{ending.format('*stat-accuracy_statmap')}".replace("**", "*")
+        image = nib.load(one(out / folder, name))
         values = image.get_fdata() if kind == "cifti" else image.agg_data()
         assert (values.size, values.max() > 0.55) == (250 if kind == "cifti" else 125, True)
         assert list((out / folder / "figures").glob("*_pattern.svg"))

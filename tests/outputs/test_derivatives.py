@@ -11,6 +11,8 @@ import bidsdecode
 from bidsdecode.outputs.names import labels_for
 from tests.support import one, read_tsv
 
+pytestmark = pytest.mark.reports
+
 
 @pytest.fixture(scope="module")
 def results(simulated, tmp_path_factory):

@@ -168,6 +168,7 @@ def test_fingers(data, out):
     assert group.score(model="joint", participant_id="mean").value >= 0.62
 
 
+@pytest.mark.reports
 def test_the_preset_runs_the_lot(cli, tmp_path, out):
     root = simulate(
         tmp_path / "bids",

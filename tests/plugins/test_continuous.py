@@ -100,6 +100,7 @@ def test_a_searchlight_finds_the_rating():
     assert values[:10].min() > 0.6 > 0.35 > np.abs(values[40:]).max()
 
 
+@pytest.mark.reports
 def test_both_levels_and_their_reports(cli, simulated, out):
     cli(simulated, out, "participant", "--target", "response_time", "--permutations", "19").ok()
     cli(simulated, out, "group").ok()

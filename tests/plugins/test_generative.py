@@ -28,7 +28,7 @@ def plain_loop(study, features, ridge=False, tested="01", across=False):
     trials, right = study.trials, []
     own = (trials["participant"] == tested).to_numpy()
     frame = pd.DataFrame(
-        study.X.astype(float), pd.MultiIndex.from_frame(trials[["participant", "word"]])
+        study.X.astype(float), pd.MultiIndex.from_frame(trials[["participant", "word", "run"]])
     )
     train = frame[~own].groupby(["participant", "word"]).mean() if across else frame[own]
     observed, features = (
@@ -37,9 +37,7 @@ def plain_loop(study, features, ridge=False, tested="01", across=False):
     )
     for pair in map(list, combinations(observed.index, 2)):
         left = train.drop(index=pair, level="word")
-        presentations = (
-            left.index.codes[0] if across else left.groupby("word").cumcount().to_numpy()
-        )
+        presentations = left.index.codes[0 if across else 2]
         best = np.argsort(-stability(left.to_numpy(), left.index.codes[1], presentations))[:30]
         means = left[best].groupby("word").mean()
         images, x = (

@@ -134,6 +134,7 @@ def test_the_noise_ceiling_matches_rsatoolbox():
     assert tuple(noise_ceiling(vectors, "pearson").values()) == pytest.approx(peer)
 
 
+@pytest.mark.reports
 def test_the_group_level(cli, data, out, tmp_path):
     write_tsv(tmp_path / "f.tsv", pd.DataFrame({"presses": [2, 4, 8, 16], "log": [1, 2, 3, 4]}))
     cli(

@@ -1,6 +1,9 @@
+import pytest
+
 from tests.support import one, read_tsv
 
 
+@pytest.mark.reports
 def test_the_score_follows_the_haemodynamic_response(cli, simulated, out):
     cli(
         simulated,

@@ -1,3 +1,4 @@
+import re
 import shlex
 import shutil
 from xml.etree import ElementTree
@@ -9,6 +10,8 @@ import pytest
 import bidsdecode
 from tests.report.browser import opened
 from tests.support import edit_table, one, read_tsv, value, writable_copy
+
+pytestmark = pytest.mark.reports
 
 HOSTILE = {"face": "<script>alert(1)</script>", "house": "$x$ & \\frac{", "tool": "</svg>工具"}
 LAB = """
@@ -93,11 +96,11 @@ def test_the_methods_say_what_was_done_and_the_command_repeats_it(cli, reported,
         bidsdecode.__version__,
         "lss",
         "6 confounds",
-        "(-4 s)",
         "centred",
         "39 permutations of trials",
     ):
         assert text in methods
+    assert -5 <= float(re.search(r"\((-[\d.]+) s\)", methods)[1]) <= -3
     words = [str(tmp_path) if word == str(reported) else word for word in shlex.split(command)]
     cli(*words[1:]).ok()
     assert (

@@ -6,6 +6,8 @@ import pytest
 
 from tests.support import REPOSITORY, one, read_tsv, value
 
+pytestmark = pytest.mark.reports
+
 GUIDE = (REPOSITORY / "docs" / "plugins.md").read_text()
 FILES = dict(re.findall(r"Save this as `(\S+)`:\n\n```python\n(.*?)```", GUIDE, re.S))
 
