@@ -42,7 +42,9 @@ def cross_validate(
     model = model if problem.values is None else model.for_regression()
     job = Job(X, geometry, problem, model, permutations, unmerged)
     n_labelings = len(job.labels)
-    if X.size * n_labelings < _VALUES_WORTH_A_POOL and job.has_fast_decoder:
+    # Factorising a fold costs about as much as one labeling for every eight dimensions.
+    passes = n_labelings + min(X.shape) // 8
+    if X.size * passes < _VALUES_WORTH_A_POOL and job.has_fast_decoder:
         workers = Workers(1)
     if model.selectors and hasattr(model.selectors[0], "select_batch"):
         parts = chunks(n_labelings, max(1, min(128, _SELECTIONS_PER_TASK // len(problem.folds))))
