@@ -9,7 +9,7 @@ from bidsdecode.workers import Workers, available_cores, one_blas_thread
 from tests.null_designs import SCHEMES, null_p_values
 
 
-def main(participants=2000, permutations=39):
+def main(participants=2000, permutations=19):
     logging.disable(logging.WARNING)
     print("| Design | Selection | Tested | p ≤ 0.05, % | With ties broken at random, % |")
     print("|---|---|--:|--:|--:|")

@@ -1,9 +1,13 @@
 """Maps of what a decoder used: weights, their activation patterns, and the features selected."""
 
+from collections.abc import Iterator
+from itertools import repeat
+
 import numpy as np
 
 from bidsdecode import Evaluation, Floats, Ints, Map, Problem, Region, Results, Study
 
+_FOLDS_AT_ONCE = 8
 _DESCRIPTIONS = {
     "weight": "The decoder's weights for each class, less their mean over classes; mean of folds.",
     "pattern": "The activation pattern of each class's weights (Haufe et al. 2014): each "
@@ -20,12 +24,9 @@ def fold_maps(evaluation: Evaluation, X: Floats, features: Ints) -> dict[str, Fl
     if all(fit.weights is not None for fit in fits):
         weights = np.zeros((len(evaluation.problem.classes) or 1, X.shape[1]))
         mix = np.zeros((len(weights), len(X)))
-        for fit, fold in zip(fits, folds):
-            assert fit.weights is not None and fit.features is not None
-            own = fit.weights - fit.weights.mean(axis=0) * (len(weights) > 1)
-            weights[:, fit.features] += own
-            used = X if len(fit.features) == X.shape[1] else X.take(fit.features, axis=1)
-            outputs = (own.astype(X.dtype) @ used.T)[:, fold.train].astype(float)
+        for fold, (kept, own, every) in zip(folds, _outputs(evaluation, X)):
+            weights[:, kept] += own
+            outputs = every[:, fold.train].astype(float)
             outputs -= outputs.mean(axis=1, keepdims=True)
             spread = np.maximum(outputs.std(axis=1, keepdims=True), 1e-30)
             mix[:, fold.train] += outputs / (spread * len(fold.train))
@@ -35,6 +36,22 @@ def fold_maps(evaluation: Evaluation, X: Floats, features: Ints) -> dict[str, Fl
     if len(chosen) == len(fits) and min(map(len, chosen)) < X.shape[1]:
         maps["selection"] = np.bincount(np.concatenate(chosen), minlength=X.shape[1]) / len(fits)
     return maps
+
+
+def _outputs(evaluation: Evaluation, X: Floats) -> Iterator[tuple[Ints | slice, Floats, Floats]]:
+    """Each fold's features, its weights less their mean, and their outputs for every trial."""
+    for start in range(0, len(evaluation.fits), _FOLDS_AT_ONCE):
+        fits = evaluation.fits[start : start + _FOLDS_AT_ONCE]
+        weights = [np.asarray(fit.weights) for fit in fits]
+        weights = [own - own.mean(axis=0) * (len(own) > 1) for own in weights]
+        if all(own.shape[1] == X.shape[1] for own in weights):
+            # One pass over the patterns serves all these folds.
+            outputs = np.concatenate(weights, dtype=X.dtype) @ X.T
+            yield from zip(repeat(slice(None)), weights, np.split(outputs, len(fits)))
+        else:
+            for fit, own in zip(fits, weights):
+                kept = np.asarray(fit.features)
+                yield kept, own, own.astype(X.dtype) @ X.take(kept, axis=1).T
 
 
 def combine_maps(

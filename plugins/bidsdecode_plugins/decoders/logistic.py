@@ -44,7 +44,7 @@ def _minimise(design: Floats, member: Floats, weights: Floats, penalty: Floats) 
         return (x.reshape(-1, x.shape[2]) @ design.T).reshape(*x.shape[:2], -1)
 
     def dot(a: Floats, b: Floats) -> Floats:
-        return np.einsum("lkd,lkd->l", a, b)[:, None, None]
+        return a.reshape(len(a), 1, -1) @ b.reshape(len(b), -1, 1)
 
     def loss(x: Floats, z: Floats, rows: Ints) -> tuple[Floats, Floats]:
         z = z - z.max(axis=1, keepdims=True)
