@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike
 from bidsdecode import notes
 from bidsdecode.arrays import Texts
 from bidsdecode.errors import DataError, UnknownLevelError, UsageError, suggestion
-from bidsdecode.evaluation.study import make_study, run_step
+from bidsdecode.evaluation.steps import make_study, run_step
 from bidsdecode.geometry import Geometry, Points
 from bidsdecode.inputs.features import read_features
 from bidsdecode.inputs.layout import Layout

@@ -207,10 +207,8 @@ def _make_step(name: str, own: dict[str, Any], registry: Registry) -> Step:
         for text in getattr(settings, key):
             parse_values(text, flag(key))
     selectors = tuple(registry.choose("selector", s) for s in settings.selector if s != "none")
-    decoder, splitter = (
-        registry.choose("decoder", settings.decoder),
-        registry.choose("splitter", settings.cv),
-    )
+    decoder = registry.choose("decoder", settings.decoder)
+    splitter = registry.choose("splitter", settings.cv)
     if any(
         getattr(c.build(), "across_participants", False) for c in (splitter, analysis, *selectors)
     ):

@@ -17,7 +17,8 @@ from bidsdecode.arrays import Floats
 from bidsdecode.estimation.design import Design
 from bidsdecode.evaluation.evaluation import Evaluation
 from bidsdecode.evaluation.model import Model
-from bidsdecode.evaluation.study import Study, make_study, run_step
+from bidsdecode.evaluation.steps import make_study, run_step
+from bidsdecode.evaluation.study import Study
 from bidsdecode.geometry import Volume
 from bidsdecode.patterns import Patterns
 from bidsdecode.recipe import Step, make_recipe

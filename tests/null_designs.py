@@ -4,7 +4,7 @@ import numpy as np
 from scipy.signal import lfilter
 
 from bidsdecode import Design, Patterns, Points, Trials
-from bidsdecode.evaluation.study import make_study
+from bidsdecode.evaluation.steps import make_study
 from bidsdecode.recipe import make_recipe
 from bidsdecode.workers import Workers
 from bidsdecode_plugins.estimators.glm import LSS

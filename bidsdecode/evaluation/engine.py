@@ -132,10 +132,8 @@ class Job:
         """The features that the selectors keep in each fold, under the true labels."""
         selectors, supports = self.model.selectors, list[Support]([None] * len(folds))
         if selectors and hasattr(selectors[0], "select_batch"):
-            supports, selectors = (
-                selectors[0].select_batch(self.batch(range(1), folds))[0],
-                selectors[1:],
-            )
+            supports = selectors[0].select_batch(self.batch(range(1), folds))[0]
+            selectors = selectors[1:]
         for number, fold in enumerate(folds if selectors else ()):
             X = self._columns(supports[number])[fold.train]
             supports[number] = self._fit(Model(selectors, None), X, fold, 0, supports[number])[1]

@@ -2,23 +2,20 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
-from pathlib import Path
 from typing import Any, TypeVar
 
 import numpy as np
 from sklearn.utils.validation import has_fit_parameter
 
-from bidsdecode import __version__
 from bidsdecode.arrays import Floats, Ints, Texts
 from bidsdecode.checkpoints import Checkpoints
 from bidsdecode.errors import DataError, UsageError, listing
 from bidsdecode.evaluation.batch import Batch, Support
 from bidsdecode.evaluation.engine import Job, chunks, cross_validate
 from bidsdecode.evaluation.evaluation import Evaluation
-from bidsdecode.evaluation.folds import Fold, Splitter, WithinEach, group_means
+from bidsdecode.evaluation.folds import Fold, Splitter, group_means
 from bidsdecode.evaluation.model import Model
 from bidsdecode.evaluation.normalize import normalize
-from bidsdecode.evaluation.parcels import annotated, grey_matter
 from bidsdecode.evaluation.permutations import Permutations, permute, shuffles
 from bidsdecode.evaluation.problem import Problem, pose
 from bidsdecode.evaluation.searchlight import Searchlight, share_work
@@ -26,8 +23,6 @@ from bidsdecode.geometry import Geometry
 from bidsdecode.inputs.features import Features
 from bidsdecode.inputs.filters import select_trials
 from bidsdecode.patterns import Patterns, Region
-from bidsdecode.recipe import Step
-from bidsdecode.results import Results, correct_over_regions
 from bidsdecode.settings import Settings
 from bidsdecode.trials import Trials
 from bidsdecode.workers import Workers
@@ -64,7 +59,7 @@ class Study:
             raise UsageError("This analysis needs time series, at the participant level.")
         studies = []
         for patterns in self.reestimate(estimators):
-            included, trials = _select(patterns.trials, self.settings)
+            included, trials = included_trials(patterns.trials, self.settings)
             own = replace(patterns, geometry=self.patterns.geometry)
             studies.append(replace(self, patterns=own, trials=trials, included=included))
         return studies
@@ -236,72 +231,9 @@ class Study:
         return [maps[number] for number in range(len(problems))]
 
 
-def _select(trials: Trials, settings: Settings) -> tuple[Ints, Trials]:
+def included_trials(trials: Trials, settings: Settings) -> tuple[Ints, Trials]:
+    """The rows that pass the filters, and their relabelled trials."""
     if settings.per == "condition":
         # These patterns were made from trials that were filtered and relabelled already.
         settings = replace(settings, include=(), exclude=(), relabel=())
     return select_trials(trials, settings)
-
-
-def make_study(
-    step: Step,
-    patterns: Patterns,
-    regions: list[Region],
-    workers: Workers,
-    features: Features | None = None,
-    work_dir: Path | None = None,
-) -> Study:
-    settings = step.settings
-    included, trials = _select(patterns.trials, settings)
-    selectors = tuple(_seeded(choice.build(), settings.random_seed) for choice in step.selectors)
-    model = Model(selectors, _seeded(step.decoder.build(), settings.random_seed))
-    patterns = replace(patterns, geometry=annotated(patterns.geometry, regions))
-    grey = grey_matter(regions) if settings.atlas_as == "mask" else None
-    if grey is not None:
-        patterns = replace(patterns, geometry=patterns.geometry.take(grey))
-        regions = [
-            replace(region, features=np.flatnonzero(np.isin(grey, region.features)))
-            for region in regions
-            if region.source != "atlas"
-        ]
-        for empty in (region.name for region in regions if not len(region.features)):
-            raise DataError(f'The mask "{empty}" has no grey matter. Check it against the atlas.')
-    regions = regions or [Region("brain", np.arange(len(patterns.geometry)), "brain")]
-    splitter = step.splitter.build()
-    if len(set(trials.participant)) > 1 and not splitter.across_participants:
-        splitter = WithinEach(splitter)
-    identity = [
-        __version__,
-        settings.random_seed,
-        *((str(c), c.plugin.version) for c in step.choices),
-    ]
-    saved = Checkpoints(work_dir and work_dir / "checkpoints", repr(identity))
-    return Study(
-        patterns,
-        trials,
-        included,
-        regions,
-        settings,
-        model,
-        splitter,
-        workers,
-        features,
-        saved,
-        grey,
-    )
-
-
-def run_step(step: Step, study: Study) -> Results:
-    """Run one step's analysis, and complete its results."""
-    results: Results = step.analysis.build().run(study)
-    correct_over_regions(results.scores)
-    for one in results.maps if study.columns is not None else ():
-        one.values = one.spread(study.columns, study.patterns.values.shape[1])
-    return results.stamped(step.name, step.analysis.plugin.name)
-
-
-def _seeded(estimator: Any, seed: int) -> Any:
-    """Give the seed to every ``random_state`` that was left unset."""
-    parameters = estimator.get_params()
-    unset = [key for key in parameters if key.endswith("random_state") and parameters[key] is None]
-    return estimator.set_params(**dict.fromkeys(unset, seed))

@@ -15,7 +15,8 @@ from bidsdecode.errors import (
     listing,
 )
 from bidsdecode.inputs.betas_table import read_betas_table
-from bidsdecode.inputs.files import absence, read_json
+from bidsdecode.inputs.companions import ECHOES, aligned, confounds_of, is_image, mask_of
+from bidsdecode.inputs.files import read_json
 from bidsdecode.inputs.layout import BidsFile, Layout, entity, natural_order, parse_name, subfolders
 from bidsdecode.inputs.sources import Source
 from bidsdecode.inputs.surfaces import hemispheres, is_surface
@@ -25,9 +26,6 @@ from bidsdecode.settings import Settings
 from bidsdecode.specs import parse_named_path
 
 log = logging.getLogger(__name__)
-
-_IMAGES = (".nii", ".nii.gz", ".func.gii", ".dtseries.nii", ".dscalar.nii")
-_ECHOES = ("echo", "part")
 
 
 class NoRunsError(MissingInputError):
@@ -142,7 +140,7 @@ class Dataset:
             holders = {
                 layout: files
                 for layout in self.pipelines
-                if (files := [f for f in layout.files(participant) if _is_image(f, suffix)])
+                if (files := [f for f in layout.files(participant) if is_image(f, suffix)])
             }
             named = [layout for layout in holders if layout.pipeline == "fmriprep"]
             candidates = named if len(named) == 1 else list(holders)
@@ -183,7 +181,7 @@ class Dataset:
         ready_made = image.suffix == "betaseries"
         metadata = {} if ready_made else layout.metadata(image)
         if not (ready_made or {"RepetitionTime", "VolumeTiming"} & set(metadata)):
-            metadata = self.raw.metadata(image, _ECHOES) | metadata
+            metadata = self.raw.metadata(image, ECHOES) | metadata
         siblings = [file for file in layout.files(image.entities["subject"]) if file is not image]
         anatomical = layout.files(image.entities["subject"], "anat")
         declared = self.settings.space if self.settings.use_raw else None
@@ -199,10 +197,10 @@ class Dataset:
                 if (f.suffix, f.extension) == ("midthickness", ".surf.gii")
             ),
             events=events,
-            mask=None if is_surface(image.path) else _mask_of(image, siblings),
-            confounds=None if ready_made else _confounds_of(image, siblings),
-            segmentation=_aligned(image, siblings + anatomical, "dseg", "aparcaseg"),
-            anatomy=_aligned(image, anatomical, "T1w", "preproc"),
+            mask=None if is_surface(image.path) else mask_of(image, siblings),
+            confounds=None if ready_made else confounds_of(image, siblings),
+            segmentation=aligned(image, siblings + anatomical, "dseg", "aparcaseg"),
+            anatomy=aligned(image, anatomical, "T1w", "preproc"),
             metadata=metadata,
             ready_made=ready_made,
         )
@@ -215,7 +213,7 @@ class Dataset:
                 return table
         entities = image.without(("desc", "space"))
         for holder in (self.raw, layout):
-            if path := holder.nearest(entities, "events", ".tsv", _ECHOES):
+            if path := holder.nearest(entities, "events", ".tsv", ECHOES):
                 return path
         return None
 
@@ -240,7 +238,7 @@ class Dataset:
         left = {
             file.path.name
             for file in self.raw.files(participant)
-            if _is_image(file, "bold")
+            if is_image(file, "bold")
             and file.entities.get("task") == task
             and self._wanted(file.entities)
             and file.without(VERSIONS) not in done
@@ -262,52 +260,6 @@ def _pipelines(folder: Path, asked: bool, depth: int = 2) -> list[Layout]:
         return own
     below = (name for name in others if name not in ("sourcedata", "code", "logs", "work"))
     return own + [found for name in below for found in _pipelines(folder / name, False, depth - 1)]
-
-
-def _is_image(file: BidsFile, suffix: str) -> bool:
-    return file.suffix == suffix and file.extension in _IMAGES
-
-
-def _mask_of(image: BidsFile, siblings: list[BidsFile]) -> Path | None:
-    own = image.without(("desc", *_ECHOES))
-    place = [own.get(key) for key in ("space", "cohort", "res")]
-    masks = [
-        file
-        for file in siblings
-        if _is_image(file, "mask")
-        and file.entities.get("desc") in ("brain", image.entities.get("desc"))
-        and file.without(("desc", *_ECHOES)).items() <= own.items()
-        and [file.entities.get(key) for key in ("space", "cohort", "res")] == place
-    ]
-    return max(masks, key=lambda file: len(file.entities)).path if masks else None
-
-
-def _aligned(image: BidsFile, files: list[BidsFile], suffix: str, desc: str) -> Path | None:
-    """An image of this kind in the run's space. In ``anat``, no space means T1w."""
-    for file in (
-        one for one in files if _is_image(one, suffix) and one.entities.get("desc") == desc
-    ):
-        default = {"space": "T1w"} if file.path.parent.name == "anat" else {}
-        if space_of(default | file.entities) == space_of(image.entities):
-            return file.path
-    return None
-
-
-def _confounds_of(image: BidsFile, siblings: list[BidsFile]) -> Path | None:
-    versions = [key for key in VERSIONS if key != "reconstruction"]
-    tables = [
-        file
-        for file in siblings
-        if file.extension == ".tsv"
-        and file.suffix in ("timeseries", "regressors")
-        and file.entities.get("desc") == "confounds"
-        and file.entities.get("part", "mag") == "mag"
-        and file.without(versions) == image.without(versions)
-    ]
-    # "timeseries" is the newer name.
-    return (
-        max(tables, key=lambda file: (not absence(file.path), file.suffix)).path if tables else None
-    )
 
 
 def _read_filters(path: Path | None) -> dict[str, list[Any]]:

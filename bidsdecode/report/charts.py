@@ -57,10 +57,8 @@ def overview(rows: list[Row], labels: list[str], figure: Any) -> None:
 
 def by_participant(rows: list[Row], labels: list[str], figure: Any) -> None:
     figure.set_size_inches(8.5, 3.2)
-    axes, people = (
-        figure.subplots(),
-        sorted(rows[0].people, key=rows[0].people.__getitem__, reverse=True),
-    )
+    axes = figure.subplots()
+    people = sorted(rows[0].people, key=rows[0].people.__getitem__, reverse=True)
     for number, (row, label) in enumerate(zip(rows, labels)):
         values = [row.people.get(who, np.nan) for who in people]
         axes.plot(

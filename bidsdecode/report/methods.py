@@ -17,10 +17,8 @@ def methods(saved: Saved) -> tuple[str, list[str]]:
     """The paragraph, and its references."""
     about, settings = saved.about, saved.about.get("ParticipantSettings", saved.settings)
     libraries = ", ".join(f"{name} {version}" for name, version in about["Libraries"].items())
-    sentences, references = (
-        [f"Data were analysed with bidsdecode {about['Version']} ({libraries})."],
-        [],
-    )
+    sentences = [f"Data were analysed with bidsdecode {about['Version']} ({libraries})."]
+    references = []
 
     def named(plugin: dict[str, Any]) -> str:
         options = "".join(f", {key} = {value}" for key, value in plugin["Options"].items())

@@ -21,6 +21,9 @@ class Row:
     def part(self, name: str) -> str:
         return _part(self.score, name)
 
+    def shares(self, other: "Row", *parts: str) -> bool:
+        return all(self.part(name) == other.part(name) for name in parts)
+
     def label(self, among: list["Row"]) -> str:
         """The parts that tell it from the others."""
         names = [name for name in _PARTS if len({row.part(name) for row in among}) > 1]
@@ -73,6 +76,11 @@ def leading_rows(scores: list[Score]) -> list[Row]:
                 Row(people.pop("mean"), {who: score.value for who, score in people.items()})
             )
     return rows
+
+
+def ranked(rows: list[Row]) -> list[Row]:
+    """Those furthest above chance first."""
+    return sorted(rows, key=lambda row: np.nan_to_num(row.score.chance) - row.score.value)
 
 
 def metric_name(metric: str) -> str:

@@ -1,7 +1,6 @@
 """What the report shows of one saved result."""
 
 import base64
-from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property, partial
 from typing import Any
@@ -18,11 +17,13 @@ from bidsdecode.recipe import label
 from bidsdecode.report import charts
 from bidsdecode.report.brains import Brain, Scale, template
 from bidsdecode.report.canvas import Drawing, svg
+from bidsdecode.report.cards import MOST_CARDS, cards
 from bidsdecode.report.cortex import Cortex
 from bidsdecode.report.methods import methods
-from bidsdecode.report.rows import Row, leading_rows, metric_name, number, p_text
+from bidsdecode.report.rows import Row, leading_rows, metric_name, ranked
+from bidsdecode.report.tables import shown_table
 
-_CARDS, _ROWS, _DETAILS, _MAPS, _TABLES, _TABLE_ROWS, _TABLE_COLUMNS = 9, 40, 3, 4, 12, 30, 18
+_ROWS, _DETAILS, _MAPS, _TABLES = 40, 3, 4, 12
 #: Maps of these statistics come first, and those of the last are not drawn.
 _FIRST, _NEVER = ("pfwe", "accuracy", "pattern"), ("null", "p", "lobe", "region", "observed")
 
@@ -59,8 +60,8 @@ class Section:
                 for word, key in (("Result", "desc"), ("task", "task"), ("session", "session"))
                 if key in entities
             ),
-            "cards": self._cards(),
-            "more": max(len(self.rows) - _CARDS, 0),
+            "cards": cards(self.rows),
+            "more": max(len(self.rows) - MOST_CARDS, 0),
             "warnings": [note.text for note in saved.notes if note.level == "warning"]
             + saved.about.get("ParticipantWarnings", []),
             "decisions": [note.text for note in saved.notes if note.level != "warning"],
@@ -71,59 +72,6 @@ class Section:
             "command": saved.about["Command"],
         }
 
-    def _cards(self) -> list[dict[str, Any]]:
-        rows = self.rows
-        if len(rows) > _CARDS:
-            # A map's peak is above chance even in noise, so an untested one is no headline.
-            rows = [
-                r for r in rows if not (r.score.metric.startswith("peak") and np.isnan(r.score.p))
-            ] or rows
-            best = [
-                _ranked([row for row in rows if row.score.step == step])[0]
-                for step in dict.fromkeys(row.score.step for row in rows)
-            ]
-            rows = [
-                *(row for row in best if not np.isnan(row.score.chance)),
-                *(row for row in _ranked(rows) if row not in best),
-            ][:_CARDS]
-        cards = []
-        for row in rows:
-            score, (low, high) = row.score, row.interval
-            corrected = (
-                sum(
-                    r.score.step == score.step
-                    and r.score.target == score.target
-                    and r.score.place != score.place
-                    for r in self.rows
-                )
-                > 0
-            )
-            p = score.p_fwe if corrected else score.p
-            verdict = (
-                "not tested"
-                if np.isnan(p)
-                else "above chance"
-                if p <= 0.05
-                else "not shown to be above chance"
-            )
-            cards.append(
-                {
-                    "label": row.label(self.rows),
-                    "metric": metric_name(score.metric),
-                    "value": number(score.value),
-                    "chance": number(score.chance),
-                    "interval": "" if np.isnan(low) else f"{number(low)} to {number(high)}",
-                    "p": f"{'corrected p' if corrected else 'p'} = {p_text(p)}",
-                    "verdict": verdict,
-                    "basis": f"{len(row.people)} participants"
-                    if row.people
-                    else f"{score.n_trials:,} tests"
-                    if score.n_trials
-                    else "",
-                }
-            )
-        return cards
-
     def _steps(self) -> list[str]:
         named = [entry.get("Entities", {}).get("step", "") for entry in self.saved.about["Index"]]
         return list(
@@ -132,20 +80,12 @@ class Section:
 
     def _overview(self) -> Block:
         """Steps that report one metric of one target, side by side for each participant."""
-        block, alone = (
-            Block("Participants"),
-            [r for r in self.rows if r.people and r.score.model == "single"],
-        )
+        block = Block("Participants")
+        singles = [row for row in self.rows if row.people and row.score.model == "single"]
         alone = [
-            r
-            for r in alone
-            if sum(
-                o.score.step == r.score.step
-                and o.score.target == r.score.target
-                and o.part("scope") == r.part("scope")
-                for o in alone
-            )
-            == 1
+            row
+            for row in singles
+            if sum(row.shares(other, "step", "target", "scope") for other in singles) == 1
         ]
         for key in dict.fromkeys((row.score.metric, row.score.target) for row in alone):
             rows = [row for row in alone if (row.score.metric, row.score.target) == key][:8]
@@ -164,13 +104,11 @@ class Section:
         return block
 
     def _step(self, step: str) -> Block:
-        block, rows = (
-            Block(f"Step {step}" if step else "Over participants"),
-            [r for r in self.rows if r.score.step == step],
-        )
+        block = Block(f"Step {step}" if step else "Over participants")
+        rows = [row for row in self.rows if row.score.step == step]
         for metric in dict.fromkeys(row.score.metric for row in rows):
             own = [row for row in rows if row.score.metric == metric]
-            shown = _ranked(own)[:_ROWS] if len({row.score.roi for row in own}) > 1 else own[:_ROWS]
+            shown = ranked(own)[:_ROWS] if len({row.score.roi for row in own}) > 1 else own[:_ROWS]
             if len(own) > 1 and own[0].score.place[1] is None:
                 caption = (
                     f"The best {_ROWS} of {len(own)} results."
@@ -185,18 +123,20 @@ class Section:
                 )
         # With many steps, a few details of each keep the page quick.
         details = _DETAILS if len(self._steps()) <= 3 else 1
-        for row in rows if len(rows) <= details else _ranked(rows)[:details]:
+        for row in rows if len(rows) <= details else ranked(rows)[:details]:
             self._detail(block, row, row.label(rows))
-        for entry in [one for one in self._entries("table", step) if one["Suffix"] == "rdm"][
-            :_DETAILS
-        ]:
-            distances = self.saved.table(entry)
-            distances = distances.set_index(distances.columns[0]).astype(float)
-            self._picture(block, "rdm", _captioned(entry), partial(charts.distances, distances))
+        rdms = [entry for entry in self._entries("table", step) if entry["Suffix"] == "rdm"]
+        for entry in rdms[:_DETAILS]:
+            chart = partial(charts.distances, self._matrix(entry))
+            self._picture(block, "rdm", _captioned(entry), chart)
         for entry in self._entries("figure", step):
             self._add(block, entry["Name"], _captioned(entry), self.saved.file(entry).read_bytes())
         self._maps(block, step, _MAPS if details > 1 else 1)
-        if rows:
+        self._tables(block, step, bool(rows))
+        return block
+
+    def _tables(self, block: Block, step: str, has_scores: bool) -> None:
+        if has_scores:
             means = [
                 s
                 for s in self.scores
@@ -205,16 +145,17 @@ class Section:
             frame = pd.DataFrame([score.row() for score in means]).drop(
                 columns=["step", "analysis", "participant_id"], errors="ignore"
             )
-            block.tables.append(_table("scores", "Every metric.", frame.dropna(axis=1, how="all")))
+            block.tables.append(
+                shown_table("scores", "Every metric.", frame.dropna(axis=1, how="all"))
+            )
         tables = [
             e
             for e in self._entries("table", step)
             if e["Suffix"] not in ("predictions", "confusion", "rdm")
         ]
         block.tables += [
-            _table(e["Suffix"], _captioned(e), self.saved.table(e)) for e in tables[:_TABLES]
+            shown_table(e["Suffix"], _captioned(e), self.saved.table(e)) for e in tables[:_TABLES]
         ]
-        return block
 
     def _detail(self, block: Block, row: Row, name: str) -> None:
         score, parts, part = row.score, list(row.people.values()), "participant"
@@ -229,10 +170,8 @@ class Section:
         if not parts and "predictions" in tables and score.metric == "balanced_accuracy":
             frame = self.saved.table(tables["predictions"])
             frame = frame[frame["true"] != ""].assign(right=frame["true"] == frame["predicted"])
-            parts, part = (
-                frame.groupby(["fold", "true"])["right"].mean().groupby("fold").mean().tolist(),
-                "fold",
-            )
+            parts = frame.groupby(["fold", "true"])["right"].mean().groupby("fold").mean().tolist()
+            part = "fold"
         if score.null is not None or (parts and not np.isnan(score.chance)):
             self._picture(
                 block,
@@ -244,14 +183,12 @@ class Section:
         large = score.extra.get("n_classes", 0) > 20
         if "confusion" in tables and not (large and self.has_large_matrix):
             self.has_large_matrix |= large
-            counts = self.saved.table(tables["confusion"])
-            counts = counts.set_index(counts.columns[0]).astype(float)
-            self._picture(
-                block,
-                "confusion",
-                f"{name}: what each class was taken for.",
-                partial(charts.confusion, counts),
-            )
+            chart = partial(charts.confusion, self._matrix(tables["confusion"]))
+            self._picture(block, "confusion", f"{name}: what each class was taken for.", chart)
+
+    def _matrix(self, entry: Entry) -> pd.DataFrame:
+        frame = self.saved.table(entry)
+        return frame.set_index(frame.columns[0]).astype(float)
 
     def _maps(self, block: Block, step: str, most: int) -> None:
         entries = [entry for entry in self._entries("map", step) if entry["Stat"] not in _NEVER]
@@ -275,11 +212,9 @@ class Section:
             block.remark = f"{len(entries) - drawn} more maps are in the output folder."
 
     def _map_values(self, entry: Entry) -> tuple[np.ndarray, Scale, str]:
-        values, stat, caption = (
-            self.saved.values(entry, self.brain.geometry),
-            entry["Stat"],
-            _captioned(entry),
-        )
+        values = self.saved.values(entry, self.brain.geometry)
+        stat = entry["Stat"]
+        caption = _captioned(entry)
         if stat in ("pfwe", "pmajority"):
             shown = np.where(values[0] <= 0.05, -np.log10(np.maximum(values[0], 1e-30)), 0)
             return (
@@ -336,10 +271,6 @@ class Section:
         )
 
 
-def _ranked(rows: list[Row]) -> list[Row]:
-    return sorted(rows, key=lambda row: np.nan_to_num(row.score.chance) - row.score.value)
-
-
 def _captioned(entry: Entry) -> str:
     parts = (
         text
@@ -347,35 +278,3 @@ def _captioned(entry: Entry) -> str:
         if key != "step" and text not in ("single", "brain", "within")
     )
     return ": ".join(filter(None, [" · ".join(parts), entry["Description"]]))
-
-
-def _table(title: str, caption: str, frame: pd.DataFrame) -> dict[str, Any]:
-    if (
-        "participant_id" in frame
-        and len(frame) > _TABLE_ROWS
-        and (frame["participant_id"] == "mean").any()
-    ):
-        frame = frame[frame["participant_id"] == "mean"]
-    same = [
-        name
-        for name in ("step", "model", "roi", "scope")
-        if name in frame and frame[name].nunique() == 1
-    ]
-    frame = frame.drop(columns=same)
-    shown = frame.iloc[:_TABLE_ROWS, :_TABLE_COLUMNS]
-    cut = f" Part of {len(frame)} rows and {frame.shape[1]} columns." * (shown.shape != frame.shape)
-    cells = [list(_cells(shown.iloc[:, column])) for column in range(shown.shape[1])]
-    return {
-        "title": title,
-        "caption": caption + cut,
-        "header": list(shown.columns),
-        "rows": list(zip(*cells)),
-    }
-
-
-def _cells(column: pd.Series) -> Iterator[str]:
-    """Measurements get three digits. Labels that look like numbers stay as they are."""
-    for cell in column:
-        text = "" if pd.isna(cell) else str(cell)
-        value = pd.to_numeric(text, errors="coerce") if "." in text and len(text) > 5 else np.nan
-        yield text.removesuffix(".0") or "n/a" if np.isnan(value) else f"{value:.3g}"

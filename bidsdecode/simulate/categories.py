@@ -52,10 +52,8 @@ class Categories(Experiment):
         return {"informative": blob(brain, (0.3, -0.4, 0), round(self.informative * len(brain)))}
 
     def responses(self, events: pd.DataFrame, brain: Volume, shared: Rng, own: Rng) -> Floats:
-        region, active = (
-            self.regions(brain)["informative"],
-            blob(brain, (0, -0.4, 0), len(brain) // 5),
-        )
+        region = self.regions(brain)["informative"]
+        active = blob(brain, (0, -0.4, 0), len(brain) // 5)
         code = mixed((len(self.classes), len(region)), shared, own, self.individuality)
         gain = self.activation * (1 - self.adaptation * np.linspace(0, 1, len(events)))
         values = np.zeros((len(events), len(brain)), np.float32)

@@ -68,10 +68,8 @@ class Words(Experiment):
         return {name: np.concatenate(parts) for name, parts in self._blobs(brain).items()}
 
     def responses(self, events: pd.DataFrame, brain: Volume, shared: Rng, own: Rng) -> Floats:
-        factors, values = (
-            _factors(shared).loc[events["word"]],
-            np.zeros((len(events), len(brain)), np.float32),
-        )
+        factors = _factors(shared).loc[events["word"]]
+        values = np.zeros((len(events), len(brain)), np.float32)
         for name, voxels in self.regions(brain).items():
             values[:, voxels] = 1 + self.effect * np.outer(
                 factors[name], own.uniform(0.7, 1.3, len(voxels))

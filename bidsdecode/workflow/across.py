@@ -8,7 +8,7 @@ import numpy as np
 
 from bidsdecode.errors import BidsdecodeError
 from bidsdecode.evaluation.parcels import majority_lobes
-from bidsdecode.evaluation.study import make_study, run_step
+from bidsdecode.evaluation.steps import make_study, run_step
 from bidsdecode.geometry import Geometry
 from bidsdecode.inputs.features import Features, read_features
 from bidsdecode.inputs.regions import has_own_atlas, locate_regions

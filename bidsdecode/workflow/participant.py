@@ -8,7 +8,7 @@ from pathlib import Path
 from bidsdecode import notes
 from bidsdecode.errors import BidsdecodeError, NothingMatchedError, listing
 from bidsdecode.evaluation.parcels import lobe_map
-from bidsdecode.evaluation.study import make_study, run_step
+from bidsdecode.evaluation.steps import make_study, run_step
 from bidsdecode.inputs.dataset import Dataset, NoRunsError
 from bidsdecode.inputs.features import Features, read_features
 from bidsdecode.inputs.filters import unmatched_exclusions

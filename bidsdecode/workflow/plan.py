@@ -11,7 +11,7 @@ from bidsdecode.errors import BidsdecodeError, DataError, NothingMatchedError, U
 from bidsdecode.estimation.conditions import group_events, interleaved
 from bidsdecode.estimation.estimate import Request, brain_sites, make_design
 from bidsdecode.evaluation.problem import Problem, TooFewClassesError
-from bidsdecode.evaluation.study import make_study
+from bidsdecode.evaluation.steps import make_study
 from bidsdecode.geometry import Geometry, Points
 from bidsdecode.inputs.dataset import Dataset
 from bidsdecode.inputs.features import Features

@@ -94,10 +94,8 @@ def permutations(decoder, selector, name, sample):
         return score.value, score.null.mean()
 
     def peer():
-        model, how = (
-            pipeline(decoder, selector),
-            {"groups": runs, "cv": LeaveOneGroupOut(), "n_jobs": CORES},
-        )
+        model = pipeline(decoder, selector)
+        how = {"groups": runs, "cv": LeaveOneGroupOut(), "n_jobs": CORES}
         score, null, _ = permutation_test_score(model, X, y, n_permutations=sample, **how)
         return score, null.mean()
 

@@ -6,7 +6,7 @@ from sklearn.feature_selection import SelectKBest
 
 import bidsdecode
 from bidsdecode import Fold, Model, Splitter, testing
-from bidsdecode.evaluation.study import make_study
+from bidsdecode.evaluation.steps import make_study
 from bidsdecode.outputs.reader import find_saved
 from bidsdecode.recipe import make_recipe
 from bidsdecode.registry import Registry

@@ -41,10 +41,8 @@ def root(simulated, tmp_path_factory):
     root = writable_copy(simulated, tmp_path_factory.mktemp("surfaces") / "bids")
     inside = nib.load(one(root, "sub-01*run-1*brain_mask.nii.gz")).get_fdata().T > 0
     for path in sorted(root.rglob("*preproc_bold.nii.gz")):
-        series, stem = (
-            nib.load(path).get_fdata(dtype="f").T[:, inside],
-            str(path).partition("_space-")[0],
-        )
+        series = nib.load(path).get_fdata(dtype="f").T[:, inside]
+        stem = str(path).partition("_space-")[0]
         nib.save(
             nib.Cifti2Image(series, (SeriesAxis(0, 2, len(series)), AXIS)),
             f"{stem}_space-fsLR_den-91k_bold.dtseries.nii",
@@ -98,10 +96,8 @@ def root(simulated, tmp_path_factory):
     ids=str,
 )
 def test_the_same_numbers_give_the_same_scores(root, out, settings):
-    atlases, found = (
-        {"nifti": "atlas.nii", "gifti": "atlas_hemi-L.label.gii", "cifti": "atlas.dlabel.nii"},
-        {},
-    )
+    atlases = {"nifti": "atlas.nii", "gifti": "atlas_hemi-L.label.gii", "cifti": "atlas.dlabel.nii"}
+    found = {}
     for kind, space in SPACES.items():
         own = settings | ({"atlas": root / atlases[kind]} if "atlas" in settings else {})
         how = {

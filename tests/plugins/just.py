@@ -22,10 +22,8 @@ class WordStudy:
         ]
         self.geometry, self.features = replace(brain, lobes=lobes), folder / "features.tsv"
         self.truth["features.tsv"].to_csv(self.features, sep="\t", index=False)
-        rng, kept = (
-            np.random.default_rng(seed),
-            self.truth["factors.tsv"]["word"][np.linspace(0, 59, items).astype(int)],
-        )
+        rng = np.random.default_rng(seed)
+        kept = self.truth["factors.tsv"]["word"][np.linspace(0, 59, items).astype(int)]
         tables, values = [], []
         for who in range(1, participants + 1):
             runs = [

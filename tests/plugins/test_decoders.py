@@ -110,10 +110,8 @@ def test_knn_matches_scikit_learn_on_equal_classes():
 def test_a_small_class_is_predicted_as_often_as_a_large_one(spec):
     rng = np.random.default_rng(0)
     y = np.repeat([0, 1], [400, 100])
-    X, T = (
-        rng.normal(size=(500, 2)) + y[:, None],
-        rng.normal(size=(2000, 2)) + np.arange(2000)[:, None] % 2,
-    )
+    X = rng.normal(size=(500, 2)) + y[:, None]
+    T = rng.normal(size=(2000, 2)) + np.arange(2000)[:, None] % 2
     assert build(spec.replace("knn", "knn:k=30")).fit(X, y).predict(T).mean() == pytest.approx(
         0.5, abs=0.08
     )

@@ -33,18 +33,14 @@ def design(onsets, durations=1.0, start=0.0, volumes=100, censored=(), high_pass
 def test_estimates_match_nilearn(simulated, out, estimator, per):
     settings = {"participant_label": "01", "hrf_shift": 0, "permutations": 0, "per": per}
     bidsdecode.run(simulated, out, estimator=f"{estimator}:standardize=false", **settings)
-    ours, table = (
-        nib.load(one(out, "*run-1_*betaseries.nii.gz")),
-        read_tsv(one(out, "*run-1_*betaseries.tsv")),
-    )
+    ours = nib.load(one(out, "*run-1_*betaseries.nii.gz"))
+    table = read_tsv(one(out, "*run-1_*betaseries.tsv"))
     folder = simulated / "derivatives" / "fmriprep" / "sub-01"
     events = read_tsv(one(simulated / "sub-01", "*run-1_events.tsv"))[
         ["onset", "duration", "trial_type"]
     ]
-    mask, confounds = (
-        one(folder, "*run-1_*mask.nii.gz"),
-        read_tsv(one(folder, "*run-1_*timeseries.tsv")),
-    )
+    mask = one(folder, "*run-1_*mask.nii.gz")
+    confounds = read_tsv(one(folder, "*run-1_*timeseries.tsv"))
     inside = nib.load(mask).get_fdata() > 0
     for row in (0, 2):
         names = {
@@ -118,10 +114,8 @@ def test_which_volumes_are_sampled(estimator, onset, start, volumes):
 def test_a_sampled_volume_is_detrended_and_z_scored():
     from scipy.signal import detrend
 
-    model, y = (
-        design([10, 50]),
-        np.random.default_rng(0).normal(100, 3, (100, 2)) + np.arange(100)[:, None],
-    )
+    model = design([10, 50])
+    y = np.random.default_rng(0).normal(100, 3, (100, 2)) + np.arange(100)[:, None]
     expected = (
         pd.DataFrame(detrend(y, axis=0)).pipe(lambda frame: frame / frame.std(ddof=0)).loc[[7, 27]]
     )

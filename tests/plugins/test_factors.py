@@ -148,10 +148,8 @@ def preset(tmp_path_factory):
 
 def test_the_planted_factors_and_locations_come_back(preset):
     _, out, truth = preset
-    found, planted = (
-        read_tsv(one(out, "*_factors.tsv")).set_index("item"),
-        read_tsv(truth / "factors.tsv").set_index("word"),
-    )
+    found = read_tsv(one(out, "*_factors.tsv")).set_index("item")
+    planted = read_tsv(truth / "factors.tsv").set_index("word")
     assert (found.corrwith(planted)[planted.columns] > 0.9).all()
     clusters = read_tsv(one(out, "*_clusters.tsv"))
     for _, place in read_tsv(truth / "clusters.tsv").iterrows():

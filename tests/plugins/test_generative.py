@@ -31,19 +31,15 @@ def plain_loop(study, features, ridge=False, tested="01", across=False):
         study.X.astype(float), pd.MultiIndex.from_frame(trials[["participant", "word", "run"]])
     )
     train = frame[~own].groupby(["participant", "word"]).mean() if across else frame[own]
-    observed, features = (
-        frame[own].groupby("word").mean(),
-        (features - features.mean()) / features.std(ddof=0),
-    )
+    observed = frame[own].groupby("word").mean()
+    features = (features - features.mean()) / features.std(ddof=0)
     for pair in map(list, combinations(observed.index, 2)):
         left = train.drop(index=pair, level="word")
         presentations = left.index.codes[0 if across else 2]
         best = np.argsort(-stability(left.to_numpy(), left.index.codes[1], presentations))[:30]
         means = left[best].groupby("word").mean()
-        images, x = (
-            ((means - means.mean()) / means.std(ddof=0)).to_numpy(),
-            features.loc[means.index].to_numpy(),
-        )
+        images = ((means - means.mean()) / means.std(ddof=0)).to_numpy()
+        x = features.loc[means.index].to_numpy()
         model = (tuned_ridge(x, images) if ridge else LinearRegression()).fit(x, images)
         cosines = cosine_similarity(
             model.predict(features.loc[pair].to_numpy()),
@@ -100,11 +96,9 @@ def test_ratings_are_matched_oriented_and_scaled_on_the_training_items():
 def test_held_out_items_and_the_tested_participant_leave_the_factor_model_alone(
     tmp_path, monkeypatch, cv
 ):
-    study, seen, picks = (
-        WordStudy(tmp_path, participants=4, items=30, presentations=4),
-        [],
-        generative.FactorStability.picks,
-    )
+    study = WordStudy(tmp_path, participants=4, items=30, presentations=4)
+    seen = []
+    picks = generative.FactorStability.picks
 
     def spy(self, batch):
         found = picks(self, batch)

@@ -25,10 +25,8 @@ def test_percent_change_is_from_fixation():
     active = (
         ((times[:, None] - onsets >= 4) & (times[:, None] - onsets < 8)) & (onsets != 60)
     ).any(axis=1)
-    series, window = (
-        Series.of((500 + 10 * active)[:, None].astype(float), model.censored),
-        Window(units="percent"),
-    )
+    series = Series.of((500 + 10 * active)[:, None].astype(float), model.censored)
+    window = Window(units="percent")
     change = series.apply(window.operator(model))[:, 0] / window.scale(model, series)
     np.testing.assert_allclose(change, [2, 2, 2, 0, 2, 2, 2, 2], atol=0.1)
 
@@ -49,10 +47,8 @@ def test_identification_matches_the_papers_steps_done_plainly(tmp_path):
             [(a * b).mean(axis=0) for a, b in combinations(zscore(train, axis=1), 2)], axis=0
         )
         best = np.argsort(-stability)[:80]
-        train, test = (
-            zscore(train[..., best], axis=(0, 1)),
-            zscore(images[list(held)].mean(axis=0)[:, best]),
-        )
+        train = zscore(train[..., best], axis=(0, 1))
+        test = zscore(images[list(held)].mean(axis=0)[:, best])
         likelihood = -(
             (test[:, None] - train.mean(axis=0)) ** 2 / train.var(axis=0).mean(axis=0)
         ).sum(axis=2)

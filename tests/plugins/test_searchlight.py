@@ -10,7 +10,7 @@ from sklearn.svm import LinearSVC
 import bidsdecode
 from bidsdecode import Model, Points, Volume, checkpoints, testing
 from bidsdecode.evaluation.searchlight import Searchlight
-from bidsdecode.evaluation.study import make_study
+from bidsdecode.evaluation.steps import make_study
 from bidsdecode.recipe import make_recipe
 from bidsdecode.workers import Workers
 from bidsdecode_plugins.decoders.gnb import GNB

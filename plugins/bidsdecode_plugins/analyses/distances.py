@@ -81,10 +81,8 @@ class Distances:
         trained, tested = (
             (part * scale).reshape(len(scaled), -1, X.shape[1]) for part in (trained, tested)
         )
-        distances, shape = (
-            np.empty((sets.shape[0], len(self.pairs[0]))),
-            (len(self.folds), self.n_classes, -1),
-        )
+        distances = np.empty((sets.shape[0], len(self.pairs[0])))
+        shape = (len(self.folds), self.n_classes, -1)
         for row, own in zip(distances, np.split(sets.indices, sets.indptr[1:-1])):
             whitened = [
                 _whiten(z[own], means[:, own], self.n_classes)

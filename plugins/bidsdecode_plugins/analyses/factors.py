@@ -142,9 +142,7 @@ def _summary(
     )
     for name, other in others.items():
         r = np.abs(correlations(main.scores, other.scores))
-        frame[f"r_{name}"], frame[f"participants_{name}"] = (
-            r.max(axis=1),
-            other.shared[r.argmax(axis=1)],
-        )
+        frame[f"r_{name}"] = r.max(axis=1)
+        frame[f"participants_{name}"] = other.shared[r.argmax(axis=1)]
     text = "Each second-level factor, and its best match in the alternative analyses."
     return Table("factorsummary", frame, text, dict(where))

@@ -75,10 +75,8 @@ def observed_and_predicted(
     slab = np.abs(points[:, -1] - height) < 1.5
     most = np.abs(predicted[[first, second]][:, slab]).max()
     figure.set_size_inches(8.5, 2.7)
-    panels, bins = (
-        figure.subplots(1, 4),
-        [min(80, len(np.unique(points[slab, axis].round(1)))) for axis in (0, 1)],
-    )
+    panels = figure.subplots(1, 4)
+    bins = [min(80, len(np.unique(points[slab, axis].round(1)))) for axis in (0, 1)]
     count, across, up = np.histogram2d(points[slab, 0], points[slab, 1], bins)
     shown = (
         (item, *kind)

@@ -1,10 +1,9 @@
 """The generative model (Mitchell et al. 2008; Just et al. 2010): from features to unseen items' images."""
 
 import logging
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from itertools import combinations
 from typing import Literal
 
 import numpy as np
@@ -16,17 +15,14 @@ from bidsdecode import (
     DataError,
     Figure,
     Floats,
-    Fold,
     Ints,
     Map,
     Problem,
     Region,
     Results,
     Score,
-    Splitter,
     Study,
     Table,
-    Trials,
     UsageError,
     codes,
     group_means,
@@ -37,6 +33,7 @@ from bidsdecode_plugins.analyses import figures
 from bidsdecode_plugins.analyses.feature_sets import feature_set
 from bidsdecode_plugins.analyses.matching import Images, Regression, factor_mixes
 from bidsdecode_plugins.selectors.factor_stability import FactorStability
+from bidsdecode_plugins.splitters.leave_two_out import LeaveTwoOut
 
 log = logging.getLogger(f"bidsdecode.{__name__}")
 
@@ -163,10 +160,8 @@ class Generative:
                 shown,
             ),
         ]
-        geometry, fitted = (
-            study.patterns.geometry.take(region.features),
-            regression.features @ weights,
-        )
+        geometry = study.patterns.geometry.take(region.features)
+        fitted = regression.features @ weights
         drawing = partial(
             figures.observed_and_predicted, problem.classes, observed, fitted, geometry
         )
@@ -175,44 +170,6 @@ class Generative:
         for one in maps:
             one.values = one.spread(region.features, X.shape[1])
         return Results(maps=[one for one in maps if one.volumes], figures=drawn)
-
-
-class LeaveTwoOut(Splitter):
-    """Each pair of items, for each participant in turn, trained on them or on all the others."""
-
-    def __init__(self, across: bool, most: int, seed: int) -> None:
-        self.across_participants, self.most, self.seed = across, most, seed
-
-    def merged(self, trials: Trials) -> Ints | None:
-        return codes(trials.participant, trials.item) if self.across_participants else None
-
-    def split(self, trials: Trials) -> Iterator[Fold]:
-        names, item = np.unique(trials.item, return_inverse=True)
-        who, pairs = codes(trials.participant), list(combinations(range(len(names)), 2))
-        if len(names) < 5:
-            raise DataError(
-                f"The generative model needs five items or more, and there are {len(names)}. Check --item."
-            )
-        if self.across_participants and not who.max():
-            raise DataError("There is only one participant, so none can be left out.")
-        if len(pairs) > self.most:
-            drawn = np.random.default_rng(self.seed).choice(len(pairs), self.most, replace=False)
-            pairs = [pairs[number] for number in np.sort(drawn)]
-        people = [
-            (rows, np.flatnonzero(who != who[rows[0]]) if self.across_participants else rows)
-            for rows in members(who)
-        ]
-        for first, second in pairs:
-            held, words = (
-                (item == first) | (item == second),
-                (str(names[first]), str(names[second])),
-            )
-            for own, trained in people:
-                test = own[held[own]]
-                if len(set(item[test].tolist())) == 2:
-                    yield Fold(
-                        "+".join(words), trained[~held[trained]].astype(np.int32), test, words
-                    )
 
 
 class _Matcher:
@@ -228,10 +185,8 @@ class _Matcher:
     ) -> None:
         self.on_factors, self.selectors = options.regressors == "factors", study.model.selectors
         self.problem, self.regression, self.orders = problem, regression, orders
-        self.across, self.who = (
-            study.splitter.across_participants,
-            codes(problem.trials.participant),
-        )
+        self.across = study.splitter.across_participants
+        self.who = codes(problem.trials.participant)
 
     def __call__(self, batch: Batch, select: Callable[[], list[Ints | None]]) -> Floats:
         classes = self.problem.classes
@@ -244,16 +199,12 @@ class _Matcher:
         X, means = batch.X.take(used, axis=1), dict[int, tuple[Floats, Floats]]()
         right = np.empty((len(batch.folds), len(self.orders)), np.float32)
         for number, (fold, support) in enumerate(zip(batch.folds, supports)):
-            who, pair = (
-                self.who[fold.test[0]],
-                np.array([classes.index(item) for item in fold.held_out]),
-            )
+            who = self.who[fold.test[0]]
+            pair = np.array([classes.index(item) for item in fold.held_out])
             if who not in means:
                 means[who] = self._means(X, who)
-            (train, test), columns = (
-                means[who],
-                slice(None) if support is None else np.searchsorted(used, support),
-            )
+            (train, test) = means[who]
+            columns = slice(None) if support is None else np.searchsorted(used, support)
             images = Images(train[:, columns], test[pair][:, columns], pair, len(self.orders) > 8)
             if picks:
                 profiles = picks[number].model.profiles_of(

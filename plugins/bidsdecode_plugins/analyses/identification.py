@@ -44,10 +44,8 @@ def category_scores(
         & (truth[:, None] != np.arange(len(category)))
         & (category != "")
     )
-    counted, own = (
-        rivals.any(axis=1) & (truth >= 0),
-        np.take_along_axis(scores, truth[:, None], axis=1),
-    )
+    counted = rivals.any(axis=1) & (truth >= 0)
+    own = np.take_along_axis(scores, truth[:, None], axis=1)
     beaten = (((scores < own) + (scores == own) / 2) * rivals).sum(axis=1) / np.maximum(
         rivals.sum(axis=1), 1
     )

@@ -126,10 +126,8 @@ def _compare(
     geometry = study.patterns.geometry.take(region.features)
     if geometry.is_placed:
         singles = {columns[0]: own for columns, own in inside.items() if len(columns) == 1}
-        drawing, text = (
-            partial(figures.constituent_regions, singles, geometry),
-            f"Each constituent's region by {method}.",
-        )
+        drawing = partial(figures.constituent_regions, singles, geometry)
+        text = f"Each constituent's region by {method}."
         results.figures.append(Figure("regions", drawing, text, {"roi": region.name}))
     rows = [
         {"target": name_of(columns), "method": method}

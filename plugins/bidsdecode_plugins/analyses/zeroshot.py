@@ -74,10 +74,8 @@ def _right(design: Factorial, single: Problem, joint: Ints, X: Floats, region: R
     folds, places, start = [], [], 0
     for fold in single.folds:
         for combination in np.unique(joint[fold.test][joint[fold.test] >= 0]):
-            tested, train = (
-                joint[fold.test] == combination,
-                fold.train[joint[fold.train] != combination],
-            )
+            tested = joint[fold.test] == combination
+            train = fold.train[joint[fold.train] != combination]
             # A class that occurs in this combination alone cannot be learnt without it.
             if len(np.unique(single.y[train])) == len(single.classes):
                 folds.append(replace(fold, train=train, test=fold.test[tested]))

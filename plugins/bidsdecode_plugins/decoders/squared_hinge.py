@@ -111,19 +111,15 @@ def _descend(Q: Floats, penalty: Floats, signs: Floats, costs: Floats) -> tuple[
             direction[:count] @ penalty if len(penalty) > 1 else direction[:count] * penalty[0, 0]
         )
         for row in range(count):
-            sign, cost, own, push = (
-                signs[problem[row]],
-                costs[problem[row]],
-                slack[row],
-                pressure[row],
-            )
-            heading, pull, place, held, output = (
-                direction[row],
-                pulls[row],
-                position[row],
-                pulled[row],
-                outputs[row],
-            )
+            sign = signs[problem[row]]
+            cost = costs[problem[row]]
+            own = slack[row]
+            push = pressure[row]
+            heading = direction[row]
+            pull = pulls[row]
+            place = position[row]
+            held = pulled[row]
+            output = outputs[row]
             slope = curvature = total = np.float32(0)
             for j in range(size):
                 slope += held[j] * heading[j]

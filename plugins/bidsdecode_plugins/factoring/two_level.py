@@ -158,10 +158,8 @@ class Factorer:
         """All the stable voxels of the group, factored in one step."""
         voxels = [np.concatenate(self._survey(who, ()).voxels) for who in group]
         profiles = np.hstack([self.profiles(who, (), own) for who, own in zip(group, voxels)])
-        solution, cuts = (
-            self._factor(profiles, self.how.second),
-            np.cumsum([len(v) for v in voxels])[:-1],
-        )
+        solution = self._factor(profiles, self.how.second)
+        cuts = np.cumsum([len(v) for v in voxels])[:-1]
         assigned, loading = (
             np.split(part, cuts) for part in solution.assignment(self.how.threshold)
         )
@@ -211,10 +209,8 @@ class Factorer:
         clusters = self.grid.clusters(voxels[inside], np.searchsorted(kept, assigned[inside]))
         least = min(self.how.cluster, max((one.voxels for one in clusters), default=0))
         locations = [one for one in clusters if one.voxels >= least]
-        items, names = (
-            [item for item in self.items if item not in held],
-            [f"factor{k + 1}" for k in kept],
-        )
+        items = [item for item in self.items if item not in held]
+        names = [f"factor{k + 1}" for k in kept]
         model = FactorModel(
             items, names, scores[:, kept], locations, group, self.grid.geometry.space
         )

@@ -19,10 +19,8 @@ def sphere_scores(batch: SetBatch, least_variance: float) -> Floats:
     for fold, (start, stop) in enumerate(pairwise(starts)):
         tested = np.ascontiguousarray((moments.X[rows[start:stop]] - moments.mean[fold]).T)
         for end, size in zip(np.cumsum(batch.n_classes), batch.n_classes):
-            offsets, counts = (
-                moments.offsets[fold, end - size : end],
-                moments.counts[fold, end - size : end],
-            )
+            offsets = moments.offsets[fold, end - size : end]
+            counts = moments.counts[fold, end - size : end]
             total = moments.variance[fold]
             within = np.maximum(total - counts / counts.sum() @ offsets**2, least_variance * total)
             # Only differences between classes matter, so the first class's score stays 0.
@@ -74,11 +72,9 @@ def _running_sums(
     for feature in range(len(tested)):
         values = tested[feature]
         for k in range(len(slopes)):
-            slope, intercept, row = (
-                slopes[k, feature],
-                intercepts[k, feature],
-                terms[feature, k * trials :],
-            )
+            slope = slopes[k, feature]
+            intercept = intercepts[k, feature]
+            row = terms[feature, k * trials :]
             for i in range(trials):
                 row[i] = slope * values[i] + intercept
     sums, at = np.zeros((len(plan), width), tested.dtype), 0

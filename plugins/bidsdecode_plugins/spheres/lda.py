@@ -56,10 +56,8 @@ def _scores(
     rules: tuple[Floats, float, float, float],
 ) -> Floats:
     (rows, fold_starts), (starts, members, size_of) = tests, sets
-    (means, variances, counts, offsets), (clear, fixed, least_shrinkage, least_within) = (
-        moments,
-        rules,
-    )
+    (means, variances, counts, offsets) = moments
+    (clear, fixed, least_shrinkage, least_within) = rules
     scores = np.empty((len(size_of), class_starts[-1], len(rows)), X.dtype)
     for number in range(len(size_of)):
         features = members[starts[number] : starts[number + 1]]
@@ -75,10 +73,8 @@ def _scores(
             tested = sphere[rows[fold_starts[fold] : fold_starts[fold + 1]]]
             for labeling in range(len(labels)):
                 first, last = class_starts[labeling], class_starts[labeling + 1]
-                offset, count = (
-                    gather(offsets[fold, first:last], features),
-                    counts[fold, first:last],
-                )
+                offset = gather(offsets[fold, first:last], features)
+                count = counts[fold, first:last]
                 scale = _scale(
                     offset, count, variance, clear[fold, labeling, size_of[number]], least_within
                 )

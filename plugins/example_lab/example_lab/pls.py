@@ -16,10 +16,8 @@ class PLS(ClassifierMixin, BaseEstimator):
 
     def fit(self, X: Any, y: Any) -> Self:
         self.classes_ = np.unique(y)
-        count, equal = (
-            min(self.components, *X.shape),
-            np.full(len(self.classes_), 1 / len(self.classes_)),
-        )
+        count = min(self.components, *X.shape)
+        equal = np.full(len(self.classes_), 1 / len(self.classes_))
         self.reducer_ = PLSRegression(count).fit(X, np.equal.outer(y, self.classes_))
         self.discriminant_ = LinearDiscriminantAnalysis(priors=equal).fit(
             self.reducer_.transform(X), y

@@ -1,0 +1,84 @@
+"""Builds the study of one step of a recipe, and runs its analysis."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from bidsdecode import __version__
+from bidsdecode.checkpoints import Checkpoints
+from bidsdecode.errors import DataError
+from bidsdecode.evaluation.folds import WithinEach
+from bidsdecode.evaluation.model import Model
+from bidsdecode.evaluation.parcels import annotated, grey_matter
+from bidsdecode.evaluation.study import Study, included_trials
+from bidsdecode.inputs.features import Features
+from bidsdecode.patterns import Patterns, Region
+from bidsdecode.recipe import Step
+from bidsdecode.results import Results, correct_over_regions
+from bidsdecode.workers import Workers
+
+
+def make_study(
+    step: Step,
+    patterns: Patterns,
+    regions: list[Region],
+    workers: Workers,
+    features: Features | None = None,
+    work_dir: Path | None = None,
+) -> Study:
+    settings = step.settings
+    included, trials = included_trials(patterns.trials, settings)
+    selectors = tuple(_seeded(choice.build(), settings.random_seed) for choice in step.selectors)
+    model = Model(selectors, _seeded(step.decoder.build(), settings.random_seed))
+    patterns = replace(patterns, geometry=annotated(patterns.geometry, regions))
+    grey = grey_matter(regions) if settings.atlas_as == "mask" else None
+    if grey is not None:
+        patterns = replace(patterns, geometry=patterns.geometry.take(grey))
+        regions = [
+            replace(region, features=np.flatnonzero(np.isin(grey, region.features)))
+            for region in regions
+            if region.source != "atlas"
+        ]
+        for empty in (region.name for region in regions if not len(region.features)):
+            raise DataError(f'The mask "{empty}" has no grey matter. Check it against the atlas.')
+    regions = regions or [Region("brain", np.arange(len(patterns.geometry)), "brain")]
+    splitter = step.splitter.build()
+    if len(set(trials.participant)) > 1 and not splitter.across_participants:
+        splitter = WithinEach(splitter)
+    identity = [
+        __version__,
+        settings.random_seed,
+        *((str(c), c.plugin.version) for c in step.choices),
+    ]
+    saved = Checkpoints(work_dir and work_dir / "checkpoints", repr(identity))
+    return Study(
+        patterns,
+        trials,
+        included,
+        regions,
+        settings,
+        model,
+        splitter,
+        workers,
+        features,
+        saved,
+        grey,
+    )
+
+
+def run_step(step: Step, study: Study) -> Results:
+    """Run one step's analysis, and complete its results."""
+    results: Results = step.analysis.build().run(study)
+    correct_over_regions(results.scores)
+    for one in results.maps if study.columns is not None else ():
+        one.values = one.spread(study.columns, study.patterns.values.shape[1])
+    return results.stamped(step.name, step.analysis.plugin.name)
+
+
+def _seeded(estimator: Any, seed: int) -> Any:
+    """Give the seed to every ``random_state`` that was left unset."""
+    parameters = estimator.get_params()
+    unset = [key for key in parameters if key.endswith("random_state") and parameters[key] is None]
+    return estimator.set_params(**dict.fromkeys(unset, seed))
