@@ -8,7 +8,9 @@ ARG PIP_CERT
 COPY constraints.txt pyproject.toml README.md LICENSE /source/
 COPY bidsdecode /source/bidsdecode
 COPY plugins/bidsdecode_plugins /source/plugins/bidsdecode_plugins
-RUN pip install --constraint /source/constraints.txt "/source[dask]"
+RUN pip install --no-compile --constraint /source/constraints.txt "/source[dask]"
+# Image layers round the times of files, which would outdate bytecode that is checked by time.
+RUN python -m compileall -q -f -j 0 --invalidation-mode unchecked-hash /opt/venv/lib
 # Kernels are built for one level of processor, so that the cache holds on every machine.
 ARG CPU_NAME=x86-64-v3
 ENV NUMBA_CPU_NAME=${CPU_NAME} NUMBA_CPU_FEATURES=""
@@ -20,6 +22,9 @@ LABEL org.opencontainers.image.title="bidsdecode" \
       org.opencontainers.image.description="A BIDS App for fMRI decoding" \
       org.opencontainers.image.version="0.1.0" \
       org.opencontainers.image.licenses="MIT"
+# The official images ship the standard library without its bytecode.
+RUN python3 -m compileall -q -f -j 0 --invalidation-mode unchecked-hash -x '/(test|lib2to3)/' \
+    "$(python3 -c 'import sysconfig; print(sysconfig.get_path("stdlib"))')"
 COPY --from=build /opt/venv /opt/venv
 ENV PATH=/opt/venv/bin:$PATH \
     PYTHONNOUSERSITE=1 \

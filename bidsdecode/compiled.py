@@ -10,7 +10,11 @@ from numba.core import caching
 
 def kernel(function: Callable[..., Any]) -> Any:
     """Compile on first use and keep the result. Sums may be reordered; NaN keeps its meaning."""
-    how = {"fastmath": {"reassoc", "contract", "arcp", "nsz"}, "error_model": "numpy"}
+    how = {
+        "fastmath": {"reassoc", "contract", "arcp", "nsz"},
+        "error_model": "numpy",
+        "nogil": True,
+    }
     try:
         return numba.njit(cache=True, **how)(function)  # type: ignore[call-overload]
     except RuntimeError:

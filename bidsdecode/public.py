@@ -28,6 +28,7 @@ from bidsdecode.report.canvas import COLOURS
 from bidsdecode.results import Figure, Map, Results, Score, Table, mean_score
 from bidsdecode.settings import Settings
 from bidsdecode.trials import Trials, codes, members, numbers
+from bidsdecode.workers import side_by_side
 
 __all__ = [
     "COLOURS",
@@ -83,5 +84,6 @@ __all__ = [
     "read_features",
     "read_table",
     "run",
+    "side_by_side",
     "sign_flip_p",
 ]

@@ -5,7 +5,7 @@ import os
 import sys
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import BrokenExecutor, ProcessPoolExecutor
+from concurrent.futures import BrokenExecutor, ProcessPoolExecutor, ThreadPoolExecutor
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from typing import Any, TypeVar
@@ -26,6 +26,8 @@ R = TypeVar("R")
 _job: Callable[[Any], Any] | None = None
 # Set while a command uses a Dask cluster.
 _client: Any = None
+# In a thread of the pool, ``count`` is how many threads there are.
+_thread = threading.local()
 
 
 @contextmanager
@@ -60,9 +62,10 @@ def one_blas_thread() -> threadpool_limits:
 
 @dataclass(frozen=True)
 class Workers:
-    """Runs tasks in up to ``count`` processes."""
+    """Runs tasks in up to ``count`` processes, or in threads, which start at once."""
 
     count: int = 1
+    threads: bool = False
 
     def map(self, job: Callable[[T], R], tasks: Sequence[T], label: str = "") -> Iterator[R]:
         """``job(task)`` for each task, in order. With a ``label``, progress is shown.
@@ -72,13 +75,21 @@ class Workers:
         """
         count = 1 if _job else min(self.count, len(tasks))
         results: Iterator[R] = map(job, tasks)
-        if count > 1:
-            results = (
-                on_cluster(_client, _run_sent, job, tasks)
-                if _client
-                else _in_processes(job, tasks, count)
-            )
+        if count > 1 and _client:
+            results = on_cluster(_client, _run_sent, job, tasks)
+        elif count > 1:
+            results = (_in_threads if self.threads else _in_processes)(job, tasks, count)
         return track(results, len(tasks), label) if label and not _job else results
+
+
+def side_by_side(job: Callable[[T], R], tasks: Sequence[T]) -> list[R]:
+    """For work that a pool's threads all wait for: it runs on their cores. Elsewhere, a loop."""
+    return list(Workers(getattr(_thread, "count", 1), threads=True).map(job, tasks))
+
+
+def _in_threads(job: Callable[[T], R], tasks: Sequence[T], count: int) -> Iterator[R]:
+    with ThreadPoolExecutor(count, initializer=setattr, initargs=(_thread, "count", count)) as pool:
+        yield from pool.map(job, tasks)
 
 
 def _in_processes(job: Callable[[T], R], tasks: Sequence[T], count: int) -> Iterator[R]:

@@ -5,7 +5,8 @@ checks that.
 
 - A selector may have ``select_batch(batch)``. It returns the features kept, indexed by labeling
   and then by fold, as sorted column numbers, or None for all.
-- A decoder may have ``batch(X)``, which sees no labels and returns a ``Scorer``.
+- A decoder may have ``batch(X)``, which sees no labels and returns a ``Scorer``. If the
+  decoder sets ``thread_safe``, short jobs call one scorer from several threads.
 - A decoder may have ``batch_sets(batch)``, for searchlights. It returns the scores as (classes of
   one labeling after another, test trials of one fold after another, sets), or None to decline.
 """

@@ -12,7 +12,7 @@ from bidsdecode.errors import DataError, UsageError
 from bidsdecode.evaluation.batch import Batch, Others, Scorer, Support
 from bidsdecode.evaluation.evaluation import Evaluation, FoldFit
 from bidsdecode.evaluation.folds import Fold
-from bidsdecode.evaluation.metrics import Errors, Sums, Tally
+from bidsdecode.evaluation.metrics import Errors, Sums, Tally, class_counts
 from bidsdecode.evaluation.model import UNSEEN, Fitted, Model
 from bidsdecode.evaluation.permutations import Permutations
 from bidsdecode.evaluation.problem import Problem
@@ -26,6 +26,7 @@ _FAST_FITS_PER_TASK = 1024
 _PLAIN_FITS_PER_TASK = 32
 _SCORES_PER_TASK = 2**23
 _VALUES_WORTH_A_POOL = 10**7
+_VALUES_WORTH_PROCESSES = 10**9
 
 
 def cross_validate(
@@ -42,10 +43,7 @@ def cross_validate(
     model = model if problem.values is None else model.for_regression()
     job = Job(X, geometry, problem, model, permutations, unmerged)
     n_labelings = len(job.labels)
-    # Factorising a fold costs about as much as one labeling for every eight dimensions.
-    passes = n_labelings + min(X.shape) // 8
-    if X.size * passes < _VALUES_WORTH_A_POOL and job.has_fast_decoder:
-        workers = Workers(1)
+    workers = _suited(workers, job)
     if model.selectors and hasattr(model.selectors[0], "select_batch"):
         parts = chunks(n_labelings, max(1, min(128, _SELECTIONS_PER_TASK // len(problem.folds))))
         done = workers.map(job.select, parts, label and f"{label}, selecting")
@@ -75,6 +73,17 @@ def cross_validate(
     )
 
 
+def _suited(workers: Workers, job: "Job") -> Workers:
+    """Starting processes can take longer than a short job does."""
+    # Factorising a fold costs about as much as one labeling for every eight dimensions.
+    values = job.X.size * (len(job.labels) + min(job.X.shape) // 8)
+    if values < _VALUES_WORTH_A_POOL and job.has_fast_decoder:
+        return Workers(1)
+    short = len(job.labels) == 1 or values < _VALUES_WORTH_PROCESSES
+    safe = getattr(job.model.decoder, "thread_safe", False) and not job.model.selectors
+    return replace(workers, threads=short and safe)
+
+
 def chunks(count: int, size: int) -> list[range]:
     return [range(start, min(start + size, count)) for start in range(0, count, size)]
 
@@ -92,6 +101,7 @@ class Job:
     unmerged: Floats | None = None
     supports: Sequence[Sequence[Support]] = field(default_factory=list)
     by_feature: Floats | None = None
+    scorers: list[Scorer] = field(default_factory=list)
 
     @cached_property
     def everyone(self) -> Others:
@@ -109,9 +119,12 @@ class Job:
     def has_fast_decoder(self) -> bool:
         return hasattr(self.model.decoder, "batch")
 
-    @cached_property
+    @property
     def scorer(self) -> Scorer:
-        return self.model.decoder.batch(self.X)
+        """Threads that ask at once all get the first one made, and so share its work."""
+        if not self.scorers:
+            self.scorers.append(self.model.decoder.batch(self.X))
+        return self.scorers[0]
 
     def others(self, fold: Fold) -> Others:
         tested = set(self.problem.trials.participant[fold.test].tolist())
@@ -145,11 +158,11 @@ class Job:
         number, part = task
         fold, n_classes = self.problem.folds[number], len(self.problem.classes)
         labels = self.labels[part]
-        training = labels[:, fold.train]
+        training = labels.take(fold.train, axis=1)
         supports = [self.supports[index][number] if self.supports else None for index in part]
         fast = np.full(len(part), self.has_fast_decoder and not self.model.selectors)
         if n_classes:
-            fast &= [np.bincount(row, minlength=n_classes).all() for row in training]
+            fast &= class_counts(training, n_classes).all(axis=1)
         together = fast & [support is None and fold.is_plain for support in supports]
 
         scores = np.empty((len(part), len(fold.tested), max(n_classes, 1)))
@@ -171,7 +184,10 @@ class Job:
             labels if fold.average is None else np.broadcast_to(self.problem.truth, labels.shape)
         )
         np.clip(scores, UNSEEN, -UNSEEN, out=scores)
-        scored, truth = scores[:, labelled], labels[:, fold.tested[labelled]]
+        scored, truth = (
+            scores.compress(labelled, axis=1),
+            labels.take(fold.tested[labelled], axis=1),
+        )
         tally = (
             Tally.of(scored, truth)
             if n_classes

@@ -1,6 +1,7 @@
 """Scores of predictions. Leading axes, such as labelings or spheres, are carried through."""
 
 from dataclasses import dataclass
+from functools import partial
 from typing import Self
 
 import numpy as np
@@ -16,16 +17,44 @@ def rank_accuracy(scores: Floats, truth: Ints) -> Floats:
 
     scores: (..., trials, classes), higher is likelier. truth: (..., trials), its column.
     """
-    own = np.take_along_axis(scores, truth[..., None], axis=-1)
-    beaten = (scores < own).sum(axis=-1) + ((scores == own).sum(axis=-1) - 1) / 2
-    return beaten / (scores.shape[-1] - 1)
+    own, each = np.take_along_axis(scores, truth[..., None], axis=-1)[..., 0], _by_class(scores)
+    beaten = (each < own).sum(axis=0) + ((each == own).sum(axis=0) - 1) / 2
+    return beaten / (len(each) - 1)
 
 
 def margins(scores: Floats) -> Floats:
     """Each class's score minus its best rival's, which compares between trials."""
-    top = np.sort(scores, axis=-1)
-    first, second = top[..., -1:], top[..., -2:-1]
-    return scores - np.where(scores == first, second, first)
+    each = _by_class(scores)
+    first, second = each[0], np.full_like(each[0], -np.inf)
+    for own in each[1:]:
+        first, second = np.maximum(first, own), np.maximum(second, np.minimum(first, own))
+    return np.moveaxis(each - np.where(each == first, second, first), 0, -1)
+
+
+def class_counts(labels: Ints, n_classes: int, weights: Floats | None = None) -> Floats:
+    """(..., classes): the number of each class's trials, or the sum of their weights."""
+    shape = labels.shape[:-1]
+    starts = n_classes * np.arange(np.prod(shape, dtype=int)).reshape(*shape, 1)
+    flat = None if weights is None else weights.ravel()
+    sums = np.bincount((labels + starts).ravel(), flat, n_classes * starts.size)
+    return sums.reshape(*shape, n_classes).astype(float)
+
+
+def _by_class(scores: Floats) -> Floats:
+    """With classes first. Sums along a short last axis are many times slower."""
+    return np.ascontiguousarray(np.moveaxis(scores, -1, 0))
+
+
+def _own_ranks(values: Floats, truth: Ints) -> Floats:
+    """(..., classes): the sum of the ranks that each class's trials have in that class's values."""
+    each, n_classes = _by_class(values), values.shape[-1]
+    member = truth == np.arange(n_classes).reshape(-1, *[1] * truth.ndim)
+    order = np.argsort(each, axis=-1)
+    sums = np.take_along_axis(member, order, axis=-1) @ np.arange(1.0, truth.shape[-1] + 1)
+    tied = (np.diff(np.sort(each, axis=-1)) == 0).any(axis=-1)
+    if tied.any():
+        sums[tied] = (member[tied] * rankdata(each[tied], axis=-1)).sum(axis=-1)
+    return np.moveaxis(sums, 0, -1)
 
 
 class Sums:
@@ -97,13 +126,11 @@ class Tally(Sums):
     @classmethod
     def of(cls, scores: Floats, truth: Ints) -> Self:
         """scores: (..., trials, classes). truth: (..., trials)."""
-        member = truth[..., None] == np.arange(scores.shape[-1])
-        trials = member.sum(axis=-2).astype(float)
-        correct = (member & (scores.argmax(axis=-1) == truth)[..., None]).sum(axis=-2)
-        ranks = (member * rank_accuracy(scores, truth)[..., None]).sum(axis=-2)
-        order = rankdata(margins(scores), axis=-2)
-        wins = (member * order).sum(axis=-2) - trials * (trials + 1) / 2
-        return cls(trials, correct.astype(float), ranks, wins, trials * (truth.shape[-1] - trials))
+        counted = partial(class_counts, truth, scores.shape[-1])
+        trials, correct = counted(), counted(scores.argmax(axis=-1) == truth)
+        ranks = counted(rank_accuracy(scores, truth))
+        wins = _own_ranks(margins(scores), truth) - trials * (trials + 1) / 2
+        return cls(trials, correct, ranks, wins, trials * (truth.shape[-1] - trials))
 
     @classmethod
     def of_one_truth(cls, scores: Floats, truth: Ints, metric: str) -> Self:

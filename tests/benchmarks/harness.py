@@ -72,7 +72,7 @@ def _prepare(module, function, arguments):
     return getattr(importlib.import_module(module), function)(*arguments)
 
 
-def _side(recipe, side, pipe):
+def _side(recipe, side, pipe, watched):
     warnings.simplefilter("ignore")
     os.environ["PYTHONWARNINGS"] = "ignore"
     logging.disable(logging.WARNING)
@@ -83,6 +83,7 @@ def _side(recipe, side, pipe):
         start = time.perf_counter()
         answer = run()
         times.append(time.perf_counter() - start)
+        watched.set()
     sampled = isinstance(answer, Sampled)
     pipe.send((times[-1] + answer.skipped, answer) if sampled else (min(times), answer))
     get_reusable_executor().shutdown(kill_workers=True)
@@ -92,12 +93,14 @@ def _measure(recipe, side):
     """Seconds, the answer, and the peak MB of the process with its workers."""
     context = multiprocessing.get_context("spawn")
     receiving, sending = context.Pipe(duplex=False)
-    process, peak = context.Process(target=_side, args=(recipe, side, sending)), [0]
+    watched, peak = context.Event(), [0]
+    process = context.Process(target=_side, args=(recipe, side, sending, watched))
     process.start()
     sending.close()
 
     def watch():
-        while process.is_alive():
+        # Watching slows a short job, so only its first call is watched.
+        while process.is_alive() and not watched.is_set():
             with suppress(psutil.Error):
                 top = psutil.Process(process.pid)
                 peak.append(sum(p.memory_full_info().pss for p in (top, *top.children(True))))

@@ -150,29 +150,10 @@ def test_it_decodes_real_data_as_a_stranger_with_a_mounted_plugin(engine, mounts
 
 def test_it_compiles_nothing(engine, mounts, out):
     variables = ["NUMBA_DEBUG_CACHE=1", "PYTHONVERBOSE=1"]
-    how = (
-        "--analysis",
-        "decode",
-        "searchlight:radius=4",
-        "--selector",
-        "none",
-        "--permutations",
-        "0",
-    )
+    how = "/data /out participant --analysis decode searchlight:radius=4 --selector none"
     for decoder in ("lda", "svm"):
-        log = engine.run(
-            "bidsdecode",
-            mounts,
-            variables,
-            "/data",
-            "/out",
-            "participant",
-            *how,
-            "--decoder",
-            decoder,
-            "--name",
-            decoder,
-        )
+        words = f"{how} --permutations 0 --decoder {decoder} --name {decoder}".split()
+        log = engine.run("bidsdecode", mounts, variables, *words)
         assert "data loaded" in log
         assert "data saved" not in log
         assert not [

@@ -1,7 +1,6 @@
 """What the decoders share: scikit-learn's conventions, and one solver for ``fit`` and ``batch``."""
 
 from collections.abc import Callable, Iterator
-from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -19,6 +18,8 @@ _VALUES_AT_ONCE = 2**20
 
 class Decoder(ClassifierMixin, BaseEstimator):
     """A classifier that gives each class a score."""
+
+    thread_safe = True
 
     def _learn(self, X: Floats, y: Ints, n_classes: int) -> None:
         raise NotImplementedError
@@ -91,11 +92,7 @@ class LinearDecoder(Decoder):
 
 class _LinearScorer:
     def __init__(self, decoder: LinearDecoder, X: Floats) -> None:
-        self.decoder, self.X = decoder, X
-
-    @cached_property
-    def gram(self) -> Gram:
-        return Gram(self.X)
+        self.decoder, self.X, self.gram = decoder, X, Gram(X)
 
     def __call__(
         self, train: Ints, test: Ints, labels: Ints, n_classes: int, weigh: bool
@@ -127,10 +124,11 @@ def indicators(labels: Ints, n_classes: int, dtype: Any = float) -> Floats:
 
 def class_means(A: Floats, labels: Ints, n_classes: int) -> tuple[Floats, Floats]:
     """The means, (labelings, classes, dimensions), and the counts, (labelings, classes)."""
-    member = indicators(labels, n_classes, A.dtype)
-    counts = member.sum(axis=2)
-    member /= counts[..., None]
-    return (member.reshape(-1, len(A)) @ A).reshape(*counts.shape, -1), counts
+    member = indicators(labels, n_classes, A.dtype).reshape(-1, len(A))
+    counts = (member @ np.ones(len(A), A.dtype)).reshape(-1, n_classes)
+    means = (member @ A).reshape(*counts.shape, -1)
+    means /= counts[..., None]
+    return means, counts
 
 
 def balanced_weights(y: Ints, n_classes: int) -> Floats:

@@ -8,11 +8,15 @@ trials × trials Gram matrix alone.
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import combinations, pairwise
+from threading import Lock
 
 import numpy as np
 from scipy.linalg import lapack, solve_triangular
 
-from bidsdecode import Floats, Ints
+from bidsdecode import Floats, Ints, side_by_side
+
+_ROWS_PER_TILE = 512
 
 
 @dataclass(frozen=True)
@@ -31,7 +35,7 @@ class Gram:
     """Inner products of all patterns. Each involves two trials only, so folds can share them."""
 
     def __init__(self, X: Floats) -> None:
-        self.X = X
+        self.X, self._lock = X, Lock()
 
     @cached_property
     def _centred(self) -> tuple[Floats, Floats]:
@@ -41,11 +45,16 @@ class Gram:
             return self.X, np.zeros(len(centre))
         return self.X - centre, centre.astype(float)
 
-    @cached_property
+    @property
     def products(self) -> tuple[Floats, float]:
         """The matrix, and the size of its rounding errors."""
+        with self._lock:
+            return self._products
+
+    @cached_property
+    def _products(self) -> tuple[Floats, float]:
         X, centre = self._centred
-        products = (X @ X.T).astype(float)
+        products = _inner_products(X)
         noise = _noise(products, X.dtype) + 1e-13 * float(centre @ centre)
         if centre.any():
             along = np.einsum("ij,j->i", X, centre)
@@ -84,11 +93,14 @@ class Scaled:
     def zscored(cls, X: Floats, train: Ints, test: Ints) -> "Scaled":
         """By the training trials. A feature that is constant in them becomes 0."""
         Z = X[train]
-        mean = Z.mean(axis=0, dtype=float).astype(Z.dtype)
-        Z -= mean
+        # Sums of values near zero stay accurate in float32.
+        Z -= X[train[0]]
+        shift = np.full(len(Z), 1 / len(Z), Z.dtype) @ Z
+        Z -= shift
+        mean = X[train[0]] + shift
         spread = np.sqrt(np.einsum("ij,ij->j", Z, Z) / len(Z))
         spread[spread <= 10 * np.finfo(Z.dtype).eps * np.abs(mean)] = np.inf
-        Z /= spread
+        Z *= 1 / spread
         return cls(Z, (X[test] - mean) / spread, mean, spread)
 
     def divided(self, factor: Floats) -> "Scaled":
@@ -109,6 +121,20 @@ class Scaled:
     def _unscale(self, weights: Floats) -> tuple[Floats, Floats]:
         weights = weights.astype(float) / self.spread
         return weights, -weights @ self.mean
+
+
+def _inner_products(X: Floats) -> Floats:
+    """``X @ X.T`` in float64, from tiles that do not depend on the number of threads."""
+    products = np.empty((len(X), len(X)))
+    edges = np.linspace(0, len(X), max(2, len(X) // _ROWS_PER_TILE) + 1).astype(int)
+    parts = [slice(*ends) for ends in pairwise(edges)]
+
+    def fill(tile: tuple[slice, slice]) -> None:
+        products[tile] = X[tile[0]] @ X[tile[1]].T
+        products[tile[::-1]] = products[tile].T
+
+    side_by_side(fill, [*combinations(parts, 2), *zip(parts, parts)])
+    return products
 
 
 def _noise(products: Floats, dtype: np.dtype) -> float:

@@ -4,12 +4,13 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from bidsdecode import Floats, Ints, SetBatch
+from bidsdecode import Floats, Ints, Scorer, SetBatch
 from bidsdecode_plugins.decoders.base import LinearDecoder, Solver, class_means
 from bidsdecode_plugins.decoders.basis import Basis, Gram, Scaled
 
 #: As a share of a feature's total variance.
 LEAST_VARIANCE = 1e-5
+_FEATURES_AT_ONCE = 512
 
 
 class GNB(LinearDecoder):
@@ -30,6 +31,23 @@ class GNB(LinearDecoder):
             return means, -(squares @ precision.swapaxes(1, 2))[..., 0] / 2
 
         return solve
+
+    def batch(self, X: Floats) -> Scorer:
+        """Scores add up over features, so they are taken in blocks that stay in the cache."""
+        starts = range(0, X.shape[1], _FEATURES_AT_ONCE)
+        blocks = [LinearDecoder.batch(self, X[:, at : at + _FEATURES_AT_ONCE]) for at in starts]
+
+        def score(
+            train: Ints, test: Ints, labels: Ints, n_classes: int, weigh: bool
+        ) -> tuple[Floats, Floats | None]:
+            scores, weights = np.zeros((len(labels), len(test), n_classes)), []
+            for block in blocks:
+                own, first = block(train, test, labels, n_classes, weigh)
+                scores += own
+                weights += [] if first is None else [first]
+            return scores, np.hstack(weights) if weigh else None
+
+        return score
 
     def batch_sets(self, batch: SetBatch) -> Floats:
         from bidsdecode_plugins.spheres.gnb import sphere_scores

@@ -1,12 +1,11 @@
 """Linear discriminant analysis with one pooled, shrunk covariance."""
 
 from collections.abc import Iterator
-from functools import cached_property
 from typing import Annotated, Literal
 
 import numpy as np
 from pydantic import Field
-from scipy.linalg import cho_factor, cho_solve, eigh, eigvalsh
+from scipy.linalg import cho_factor, cho_solve, eigvalsh
 from scipy.special import betainccinv, expit
 
 from bidsdecode import Floats, Ints, SetBatch
@@ -109,24 +108,22 @@ class _Solver:
         self.total = A.T @ A
         self.lengths = np.einsum("ij,ij->i", A, A)
         self.total_squares = float(np.vdot(self.total, self.total))
-
-    @cached_property
-    def eigen(self) -> tuple[Floats, Floats]:
-        values, vectors = eigh(self.total, driver="evd", check_finite=False)
-        return np.maximum(values, 0), vectors
+        self.eigen: tuple[Floats, Floats] | None = None
 
     def __call__(self, labels: Ints) -> tuple[Floats, Floats]:
         means, counts = class_means(self.A, labels, self.n_classes)
         overlap = means @ means.swapaxes(1, 2)
         shrinkage, variance = self._shrinkage(labels, means, counts, overlap)
-        many = len(labels) >= _LABELINGS_WORTH_EIGENVECTORS or "eigen" in vars(self)
+        if not self.eigen and len(labels) >= _LABELINGS_WORTH_EIGENVECTORS:
+            values, vectors = np.linalg.eigh(self.total)
+            self.eigen = np.maximum(values, 0), vectors
         if self.shrinkage == "auto" and self.n_features >= LIKELIHOOD_FROM:
-            values = self.eigen[0] if many else eigvalsh(self.total, check_finite=False)
+            values = self.eigen[0] if self.eigen else eigvalsh(self.total, check_finite=False)
             least = likeliest_shrinkage(values, len(self.A), self.n_features)
             shrinkage = np.maximum(shrinkage, least)
         # The covariance is a·(total − Mᵀ N M) + b·I, for class means M and counts N.
         a, b = (1 - shrinkage) / len(self.A), shrinkage * variance
-        if many:
+        if self.eigen:
             values, vectors = self.eigen
             scaled = _times(means, vectors) / (a[:, None] * values + b[:, None])[:, None]
             solved = _times(scaled, vectors.T)

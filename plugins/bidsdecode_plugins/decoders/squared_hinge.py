@@ -15,6 +15,7 @@ from bidsdecode.compiled import kernel
 _TOLERANCE = 1e-9
 _GRADIENT_STEPS = 80
 _NEWTON_STEPS = 200
+_WHOLE_STEPS = 16
 
 
 def one_against_rest(A: Floats, labels: Ints, costs: Floats, n_classes: int) -> Floats:
@@ -46,13 +47,10 @@ def solve(X: Floats, signs: Floats, costs: Floats) -> Floats:
         root = _inverse_lower(np.linalg.cholesky(hessian)).astype(np.float32)
         found, done = _descend(single @ root.T, root @ root.T, signs, costs)
         weights = (found @ root).astype(np.float64)
+    products = X @ X.T if 2 * size > len(X) and not done.all() else np.empty((0, 0))
     for problem in np.flatnonzero(~done):
-        _newton(
-            X,
-            signs[problem].astype(np.float64),
-            costs[problem].astype(np.float64),
-            weights[problem],
-        )
+        own = signs[problem].astype(np.float64), costs[problem].astype(np.float64)
+        _newton(X, products, own[0], own[1], weights[problem])
     return weights
 
 
@@ -164,27 +162,40 @@ def _line_search(
 
 
 @kernel
-def _newton(X: Floats, signs: Floats, costs: Floats, weights: Floats) -> None:
-    """Move ``weights`` to the optimum. Given the trials inside the margin, it is a ridge fit."""
+def _newton(X: Floats, products: Floats, signs: Floats, costs: Floats, weights: Floats) -> None:
+    """Move ``weights`` to the optimum. Whole steps are quick but can cycle, so later ones search."""
     slack = 1 - signs * (X @ weights)
-    for _ in range(_NEWTON_STEPS):
-        inside = np.flatnonzero((slack > 0) & (costs > 0))
-        root = np.sqrt(2 * costs[inside])
-        scaled, wanted = X[inside] * root.reshape(-1, 1), signs[inside] * root
-        if not len(inside):
-            goal = np.zeros(len(weights))
-        elif len(inside) < len(weights):
-            goal = _ridge_solve(scaled @ scaled.T, wanted) @ scaled
-        else:
-            goal = _ridge_solve(scaled.T @ scaled, wanted @ scaled)
+    for number in range(_NEWTON_STEPS):
+        goal = _ridge_fit(X, products, signs, costs, np.flatnonzero((slack > 0) & (costs > 0)))
         after, step = 1 - signs * (X @ goal), goal - weights
         if (np.where(slack > 0, -after, after) * costs).max() <= 1e-11:
             weights += step
             return
-        change = after - slack
-        length = _line_search(weights @ step, step @ step, slack, change, costs, 1e-9)
+        change, length = after - slack, 1.0
+        if number >= _WHOLE_STEPS:
+            length = _line_search(weights @ step, step @ step, slack, change, costs, 1e-9)
         weights += length * step
         slack += length * change
+
+
+@kernel
+def _ridge_fit(X: Floats, products: Floats, signs: Floats, costs: Floats, inside: Ints) -> Floats:
+    """The optimum if these trials are the ones inside the margin. products: X Xᵀ, or empty."""
+    if not len(inside):
+        return np.zeros(X.shape[1])
+    root = np.sqrt(2 * costs[inside])
+    wanted = signs[inside] * root
+    if len(products) and len(inside) < X.shape[1]:
+        own, mix = np.empty((len(inside), len(inside))), np.zeros(len(X))
+        for i in range(len(inside)):
+            for j in range(len(inside)):
+                own[i, j] = products[inside[i], inside[j]] * root[i] * root[j]
+        mix[inside] = _ridge_solve(own, wanted) * root
+        return mix @ X
+    scaled = X[inside] * root.reshape(-1, 1)
+    if len(inside) < X.shape[1]:
+        return _ridge_solve(scaled @ scaled.T, wanted) @ scaled
+    return _ridge_solve(scaled.T @ scaled, wanted @ scaled)
 
 
 @kernel
