@@ -7,6 +7,7 @@ import numpy as np
 
 import bidsdecode
 from bidsdecode import testing
+from bidsdecode_plugins.decoders.svm import SVM
 from bidsdecode_plugins.factoring.principal_axis import factor
 from bidsdecode_plugins.selectors.held_out import Stack
 
@@ -17,6 +18,8 @@ def build_all() -> None:
     example = testing.example_patterns()
     trials = replace(example.trials, item=example.trials["exemplar"])
     factor(example.values, 2)
+    # Nearly square patterns take the SVM through its dual and its Newton steps.
+    SVM(C=100).fit(example.values[:60], trials["trial_type"][60:0:-1])
     for X in (example.values, example.values.astype(np.float32)):
         given: dict[str, Any] = {"geometry": example.geometry, "permutations": 0, "nprocs": 1}
         for decoder in ("gnb", "lda", "svm"):

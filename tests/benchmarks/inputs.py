@@ -6,7 +6,7 @@ import numpy as np
 
 import bidsdecode
 from bidsdecode.outputs.reader import find_saved
-from bidsdecode.simulate import Categories, Scanner, simulate
+from bidsdecode.simulate import Categories, Scanner, Sentences, simulate
 from tests.benchmarks.harness import CORES, INPUTS
 
 FULL_SCANNER = Scanner(shape=(64, 64, 35), voxels=40_335)
@@ -18,6 +18,7 @@ STUDIES = {
         1,
         8,
     ),
+    "sentences": (Sentences(effect=0.3, informative=0.01), FULL_SCANNER, 7, 8),
     "tiny": (Categories(), Scanner(), 1, 4),
     "2mm": (
         Categories(repeats=10, effect=0.15, informative=0.01),

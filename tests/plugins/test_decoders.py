@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from scipy.optimize import nnls
 from scipy.stats import norm
 from sklearn.covariance import ledoit_wolf
 from sklearn.linear_model import LogisticRegression, RidgeClassifier
@@ -45,6 +46,19 @@ def test_linear_decoders_match_scikit_learn(split, spec, peer):
     ours, peer = build(spec).fit(X, y), peer.fit(X, y, compute_sample_weight("balanced", y))
     np.testing.assert_allclose(ours.decision_function(T), peer.decision_function(T), atol=5e-3)
     np.testing.assert_allclose(ours.coef_, np.atleast_2d(peer.coef_), atol=1e-3)
+
+
+@pytest.mark.parametrize("features", [30, 70, 80, 400])
+@pytest.mark.parametrize(("scale", "offset"), [(0.02, 0), (1, 0), (50, 0), (1, 30)])
+def test_the_svm_reaches_the_optimum_of_a_least_squares_solver(features, scale, offset):
+    """The dual of the squared hinge is a non-negative least-squares problem."""
+    rng = np.random.default_rng(features)
+    X, signs = offset + scale * rng.normal(size=(80, features)), np.tile([-1, 1], 40)
+    signed = signs[:, None] * np.column_stack([X, np.ones(80)])
+    system = np.vstack([signed.T, np.eye(80) / np.sqrt(2)])
+    duals = nnls(system, np.append(np.zeros(features + 1), np.full(80, np.sqrt(2))))[0]
+    found = build("svm").fit(X, signs).decision_function(X)
+    np.testing.assert_allclose(found, signs * (signed @ signed.T @ duals), atol=2e-3)
 
 
 def test_hinge_svm_matches_libsvm(split):

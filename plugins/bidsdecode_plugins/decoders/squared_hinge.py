@@ -3,19 +3,28 @@
 Each problem minimises ½‖w‖² + Σ cᵢ max(0, 1 − sᵢ w·xᵢ)², where x ends in a 1 for the intercept.
 While most trials lie inside the margin, as they do in fMRI, all problems have nearly the same
 Hessian. In coordinates that whiten it, conjugate gradients need few steps, and a step of all
-problems is two matrix products. What does not converge that way is finished exactly, by Newton's
-method on the trials inside the margin (Keerthi and DeCoste 2005).
+problems is two matrix products. With about as many dimensions as trials the classes separate, and
+the dual problem is the better conditioned. What does not converge either way is finished exactly,
+by Newton's method on the trials inside the margin (Keerthi and DeCoste 2005).
 """
 
 import numpy as np
+from scipy.linalg import lapack
 
 from bidsdecode import Floats, Ints
 from bidsdecode.compiled import kernel
 
+#: The weights, which trials lie inside the margin, and which problems are solved.
+Attempt = tuple[Floats, Floats, Floats]
 _TOLERANCE = 1e-9
 _GRADIENT_STEPS = 80
 _NEWTON_STEPS = 200
 _WHOLE_STEPS = 16
+_WIDE = 0.85
+_DUAL_TOLERANCE = 1e-5
+_EPOCHS = 100
+_OVERSHOOT = 1.3
+_PROBLEMS_AT_ONCE = 16
 
 
 def one_against_rest(A: Floats, labels: Ints, costs: Floats, n_classes: int) -> Floats:
@@ -28,44 +37,65 @@ def one_against_rest(A: Floats, labels: Ints, costs: Floats, n_classes: int) -> 
     return np.concatenate([-weights, weights], axis=1) / 2 if n_classes == 2 else weights
 
 
-@kernel
 def solve(X: Floats, signs: Floats, costs: Floats) -> Floats:
     """(problems, dimensions). A cost of 0 leaves a trial out of a problem."""
-    size, single = X.shape[1], X.astype(np.float32)
-    weight = 2 * costs.mean()
-    if size > 600 and 4 * len(signs) < size:
-        # Whitening would cost more than it saves for so few problems.
-        scale = 1 / np.sqrt(1 + weight * (X * X).sum() / size)
-        found, done = _descend(
-            single * np.float32(scale), np.full((1, 1), scale**2, np.float32), signs, costs
-        )
-        weights = found.astype(np.float64) * scale
-    else:
-        hessian = weight * (single.T @ single).astype(np.float64)
-        for j in range(size):
-            hessian[j, j] = hessian[j, j] * (1 + 1e-5) + 1
-        root = _inverse_lower(np.linalg.cholesky(hessian)).astype(np.float32)
-        found, done = _descend(single @ root.T, root @ root.T, signs, costs)
-        weights = (found @ root).astype(np.float64)
-    products = X @ X.T if 2 * size > len(X) and not done.all() else np.empty((0, 0))
+    (trials, size), single = X.shape, X.astype(np.float32)
+    # With a soft margin the primal stays well conditioned, and many problems repay its whitening.
+    soft = 4 * len(signs) > size and costs.mean() * np.vdot(single, single) < 10 * trials
+    way = _by_duals if size > _WIDE * trials and not soft else _by_gradients
+    weights, inside, done = way(X, single, signs, costs)
+    products = X @ X.T if 2 * size > trials and not done.all() else np.empty((0, 0))
     for problem in np.flatnonzero(~done):
-        own = signs[problem].astype(np.float64), costs[problem].astype(np.float64)
-        _newton(X, products, own[0], own[1], weights[problem])
+        own = signs[problem].astype(float), costs[problem].astype(float)
+        _newton(X, products, *own, inside[problem], weights[problem])
     return weights
 
 
+def _by_duals(X: Floats, single: Floats, signs: Floats, costs: Floats) -> Attempt:
+    duals = signs * _dual_descent(single @ single.T, signs, costs)
+    weights, inside = (duals * signs) @ X, duals > 0
+    # At the optimum, a trial's slack is its dual over 2c, or else it lies beyond the margin.
+    errors = 1 - signs * (weights @ X.T) - duals / (2 * np.where(inside, costs, 1))
+    errors = np.where(inside, np.abs(errors), errors * (costs > 0))
+    return weights, inside, errors.max(axis=1) <= 10 * _DUAL_TOLERANCE
+
+
+def _by_gradients(X: Floats, single: Floats, signs: Floats, costs: Floats) -> Attempt:
+    hessian = 2 * costs.mean() * (single.T @ single).astype(float)
+    np.fill_diagonal(hessian, hessian.diagonal() * (1 + 1e-5) + 1)
+    root = lapack.dtrtri(np.linalg.cholesky(hessian).T)[0].T.astype(np.float32)
+    whitened = single @ root.T
+    found, done = _descend(whitened, root @ root.T, signs, costs)
+    weights = (found @ root).astype(float)
+    return weights, signs * (found @ whitened.T) < 1, done
+
+
 @kernel
-def _inverse_lower(lower: Floats) -> Floats:
-    inverse = np.zeros(lower.shape)
-    for i in range(len(lower)):
-        row = inverse[i]
-        row[i] = 1
-        for k in range(i):
-            factor, earlier = lower[i, k], inverse[k]
-            for j in range(k + 1):
-                row[j] -= factor * earlier[j]
-        row /= lower[i, i]
-    return inverse
+def _dual_descent(products: Floats, signs: Floats, costs: Floats) -> Floats:
+    """Coordinate descent on the duals. Returns them with their signs, (problems, trials)."""
+    trials, mixes = len(products), np.zeros(signs.shape, np.float32)
+    for start in range(0, len(signs), _PROBLEMS_AT_ONCE):
+        going = np.arange(start, min(start + _PROBLEMS_AT_ONCE, len(signs)))
+        # In a fixed order it crawls when all patterns share a component.
+        np.random.seed(0)  # noqa: NPY002
+        for _ in range(max(_EPOCHS, trials // 8)):
+            worst = np.zeros(len(going), np.float32)
+            for i in np.random.permutation(trials):  # noqa: NPY002
+                row = products[i]
+                for slot, problem in enumerate(going):
+                    if not costs[problem, i]:
+                        continue
+                    mix, sign, output = mixes[problem], signs[problem, i], np.float32(0)
+                    for j in range(trials):
+                        output += row[j] * mix[j]
+                    dual, give = sign * mix[i], 0.5 / costs[problem, i]
+                    pull = 1 - sign * output - give * dual
+                    worst[slot] = max(worst[slot], abs(pull) if dual > 0 else pull)
+                    mix[i] = sign * max(0, dual + _OVERSHOOT * pull / (row[i] + give))
+            going = going[worst > _DUAL_TOLERANCE]
+            if not len(going):
+                break
+    return mixes
 
 
 @kernel
@@ -105,9 +135,7 @@ def _descend(Q: Floats, penalty: Floats, signs: Floats, costs: Floats) -> tuple[
         if not count:
             break
         outputs = direction[:count] @ transposed
-        pulls = (
-            direction[:count] @ penalty if len(penalty) > 1 else direction[:count] * penalty[0, 0]
-        )
+        pulls = direction[:count] @ penalty
         for row in range(count):
             sign = signs[problem[row]]
             cost = costs[problem[row]]
@@ -162,13 +190,15 @@ def _line_search(
 
 
 @kernel
-def _newton(X: Floats, products: Floats, signs: Floats, costs: Floats, weights: Floats) -> None:
+def _newton(
+    X: Floats, products: Floats, signs: Floats, costs: Floats, inside: Floats, weights: Floats
+) -> None:
     """Move ``weights`` to the optimum. Whole steps are quick but can cycle, so later ones search."""
     slack = 1 - signs * (X @ weights)
     for number in range(_NEWTON_STEPS):
-        goal = _ridge_fit(X, products, signs, costs, np.flatnonzero((slack > 0) & (costs > 0)))
+        goal = _ridge_fit(X, products, signs, costs, np.flatnonzero(inside & (costs > 0)))
         after, step = 1 - signs * (X @ goal), goal - weights
-        if (np.where(slack > 0, -after, after) * costs).max() <= 1e-11:
+        if (np.where(inside, -after, after) * costs).max() <= 1e-11:
             weights += step
             return
         change, length = after - slack, 1.0
@@ -176,6 +206,7 @@ def _newton(X: Floats, products: Floats, signs: Floats, costs: Floats, weights: 
             length = _line_search(weights @ step, step @ step, slack, change, costs, 1e-9)
         weights += length * step
         slack += length * change
+        inside = slack > 0
 
 
 @kernel
