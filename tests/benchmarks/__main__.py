@@ -3,7 +3,7 @@
 import sys
 
 # Each module registers its cases.
-from tests.benchmarks import commands, decoding, groups, others, papers, searchlights  # noqa: F401
+from tests.benchmarks import barbu, commands, decoding, groups, just, others, searchlights  # noqa: F401
 from tests.benchmarks.harness import CASES, table_row
 
 if __name__ == "__main__":

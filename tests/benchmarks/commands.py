@@ -88,27 +88,13 @@ def estimation(estimator):
     )
 
 
-@case(
-    "Default command, 1,000 permutations",
-    "full",
-    "nilearn LSS and `Decoder`, no permutations",
-    8,
-    ["full"],
-)
-@case(
-    "Default command, 1,000 permutations",
-    "2mm",
-    "nilearn LSS and `Decoder`, no permutations",
-    2,
-    ["2mm"],
-)
-@case(
-    "Default command, 1,000 permutations",
-    "tiny",
-    "nilearn LSS and `Decoder`, no permutations",
-    2,
-    ["tiny"],
-)
+DEFAULT = "Default command, with 1,000 permutations and the report"
+SCRIPT = "nilearn LSS and `Decoder`, with neither"
+
+
+@case(DEFAULT, "full", SCRIPT, 8, ["full"])
+@case(DEFAULT, "2mm", SCRIPT, 2, ["2mm"])
+@case(DEFAULT, "tiny", SCRIPT, 2, ["tiny"])
 def default_command(name):
     root, (X, y, runs, geometry) = study(name), patterns(name)
 

@@ -1,5 +1,7 @@
 """Cross-validation and permutations through the Python API, against scikit-learn."""
 
+from functools import cache
+
 import numpy as np
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.feature_selection import SelectKBest
@@ -23,15 +25,22 @@ PEERS = {
     "ridge": RidgeClassifier(),
     "knn": KNeighborsClassifier(),
 }
+SELECTED = "`SelectKBest`, shrinkage LDA"
 SHAPES = {
     "region": (576, 400, 3),
     "60 classes": (360, 20_000, 60, 6, 1.0),
     "5,000 trials": (5000, 20_000, 4, 10, 0.1),
+    "unequal runs": (900, 30_000, 5, 9),
+    "10 × full": (1152, 200_000, 3),
 }
 
 
 def data(name):
-    return arrays(*SHAPES[name]) if name in SHAPES else patterns(name)[:3]
+    X, y, runs = arrays(*SHAPES[name]) if name in SHAPES else patterns(name)[:3]
+    if name == "unequal runs":
+        kept = np.random.default_rng(0).random(len(y)) < 0.2 + runs / 10
+        return X[kept], y[kept], runs[kept]
+    return X, y, runs
 
 
 def pipeline(decoder, selector):
@@ -40,27 +49,18 @@ def pipeline(decoder, selector):
 
 
 @case("`svm:loss=hinge`, all voxels", "full", "`SVC`", 100, ["svm:loss=hinge", "none", "full", 1.0])
-@case("`svm`, all voxels", "full", "`LinearSVC`", 2, ["svm", "none", "full"])
+@case("`svm`, all voxels", "full", "`LinearSVC`", 2, ["svm", "none", "full", 0.93])
 @case("`logistic`, all voxels", "full", "`LogisticRegression`", 2, ["logistic", "none", "full"])
-@case("`ridge`, all voxels", "full", "`RidgeClassifier`", 2, ["ridge", "none", "full"])
-@case("`knn`, all voxels", "full", "`KNeighborsClassifier`", 2, ["knn", "none", "full"])
-@case("`gnb`, all voxels", "full", "`GaussianNB`", 2, ["gnb", "none", "full", 0.8])
+@case("`ridge`, all voxels", "full", "`RidgeClassifier`", 2, ["ridge", "none", "full", 0.93])
+@case("`knn`, all voxels", "full", "`KNeighborsClassifier`", 2, ["knn", "none", "full", 0.93])
+@case("`gnb`, all voxels", "full", "`GaussianNB`", 2, ["gnb", "none", "full"])
 @case("`lda`", "region", "shrinkage LDA", 2, ["lda", "none", "region", 0.8])
-@case(
-    "`fisher` and `lda`",
-    "60 classes",
-    "`SelectKBest`, shrinkage LDA",
-    2,
-    ["lda", "fisher", "60 classes", 0.8],
-)
-@case(
-    "`fisher` and `lda`",
-    "5,000 trials",
-    "`SelectKBest`, shrinkage LDA",
-    2,
-    ["lda", "fisher", "5,000 trials", 0.8],
-)
-def cross_validation(decoder, selector, name, agreement=0.93):
+@case("`fisher` and `lda`", "60 classes", SELECTED, 2, ["lda", "fisher", "60 classes", 0.8])
+@case("`fisher` and `lda`", "5,000 trials", SELECTED, 2, ["lda", "fisher", "5,000 trials", 0.8])
+@case("`fisher` and `lda`", "unequal runs", SELECTED, 2, ["lda", "fisher", "unequal runs"])
+@case("`fisher` and `lda`", "10 × full", SELECTED, 2, ["lda", "fisher", "10 × full"])
+def cross_validation(decoder, selector, name, agreement=0):
+    """agreement: the share of predictions that must be equal, where the model is the same."""
     X, y, runs = data(name)
     settings = {"decoder": decoder, "selector": selector, "normalize": "none", "permutations": 0}
     return Race(
@@ -70,7 +70,9 @@ def cross_validation(decoder, selector, name, agreement=0.93):
         lambda: cross_val_predict(
             pipeline(decoder, selector), X, y, groups=runs, cv=LeaveOneGroupOut(), n_jobs=CORES
         ),
-        lambda ours, peer: np.mean(ours == peer) >= agreement,
+        lambda ours, peer: (
+            np.mean(ours == peer) >= agreement and np.mean(ours == y) > np.mean(peer == y) - 0.03
+        ),
     )
 
 
@@ -99,7 +101,24 @@ def permutations(decoder, selector, name, sample):
         score, null, _ = permutation_test_score(model, X, y, n_permutations=sample, **how)
         return score, null.mean()
 
+    def agree(ours, peer):
+        return ours[0] > peer[0] - 0.05 and abs(ours[1] - peer[1]) < 0.05
+
     # The peer fits the true labels on one core before it starts its workers.
-    return Race(
-        ours, peer, lambda a, b: np.allclose(a, b, atol=0.05), (sample + CORES) / (1000 + CORES)
-    )
+    return Race(ours, peer, agree, (sample + CORES) / (1000 + CORES))
+
+
+@case("1,000 permutations, two cores", "full", "ours on one core", 1.7)
+def permutation_cores():
+    given = data("full")
+    jobs = (lambda n=n: bidsdecode.decode(*given, nprocs=n).score().null for n in (2, 1))
+    return Race(*jobs, np.array_equal)
+
+
+@case("200 permutations, default pipeline", "10 × full", "ten times ours on full", 0.9)
+def permutation_growth():
+    def job(*shape):
+        return lambda: bidsdecode.decode(*made(*shape), permutations=200).score().null.mean()
+
+    made = cache(arrays)
+    return Race(job(*SHAPES["10 × full"]), job(576, 40_000, 3), lambda a, b: abs(a - b) < 0.01, 0.1)

@@ -46,22 +46,32 @@ def study(name):
     )
 
 
+def saved_patterns(root):
+    """Each participant's values, trials and geometry in an output folder."""
+    found = []
+    for saved in find_saved(root):
+        entries, geometry = saved.entries("patterns"), saved.geometry()
+        values = np.concatenate([saved.values(entry, geometry) for entry in entries])
+        trials = bidsdecode.Trials.concatenate([saved.trials(entry) for entry in entries])
+        found.append((values, trials, geometry))
+    return found
+
+
 def patterns(name):
     """Run-centred LSS patterns, labels, runs and geometry of a study's first participant."""
 
     def make(root):
         bidsdecode.run(study(name), root, permutations=0, participant_label="01")
-        saved = find_saved(root)[0]
-        parts = [saved.values(entry, saved.geometry()) for entry in saved.entries("patterns")]
-        trials = bidsdecode.Trials.concatenate([saved.trials(e) for e in saved.entries("patterns")])
-        np.save(root / "X.npy", np.concatenate([part - part.mean(axis=0) for part in parts]))
+        X, trials, _ = saved_patterns(root)[0]
+        for rows in bidsdecode.members(trials.runs()):
+            X[rows] -= X[rows].mean(axis=0)
+        np.save(root / "X.npy", X)
         np.save(root / "y.npy", np.unique(trials["trial_type"], return_inverse=True)[1])
         np.save(root / "runs.npy", trials.runs())
 
     root = made_once(f"{name}-patterns", make)
-    return *(np.load(root / f"{part}.npy") for part in ("X", "y", "runs")), find_saved(root)[
-        0
-    ].geometry()
+    X, y, runs = (np.load(root / f"{part}.npy") for part in ("X", "y", "runs"))
+    return X, y, runs, find_saved(root)[0].geometry()
 
 
 def arrays(trials, features, classes, runs=8, effect=0.15, seed=0):

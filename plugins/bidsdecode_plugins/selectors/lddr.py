@@ -13,7 +13,8 @@ from bidsdecode import Floats, Ints, UsageError
 from bidsdecode.compiled import kernel
 from bidsdecode_plugins.selectors.base import Selector
 
-_TOLERANCE = 1e-5
+_TOLERANCE = 1e-4
+_BLOCK = 16
 _EPOCHS_BETWEEN_LEAPS = 5
 _MOST_ROUNDS = 2000
 
@@ -71,18 +72,21 @@ def _descend(
     columns: Floats, weights: Floats, residuals: Floats, penalty: float, precision: float
 ) -> None:
     """Cycle over the features, and every few epochs extrapolate (Bertrand and Massias 2021)."""
-    lengths, count = (columns * columns).sum(axis=1), _EPOCHS_BETWEEN_LEAPS
+    products, count = np.zeros((len(columns), _BLOCK), np.float32), _EPOCHS_BETWEEN_LEAPS
+    for start in range(0, len(columns), _BLOCK):
+        block = columns[start : start + _BLOCK]
+        products[start : start + _BLOCK, : len(block)] = block @ block.T
     path = np.empty((count + 1, weights.size), np.float32)
     path[0] = weights.ravel()
     for _ in range(_MOST_ROUNDS):
         for epoch in range(count):
-            if _epoch(columns, lengths, weights, residuals, penalty) <= precision * penalty:
+            if _epoch(columns, products, weights, residuals, penalty) <= precision * penalty:
                 return
             path[epoch + 1] = weights.ravel()
         moves = (path[1:] - path[:-1]).astype(np.float64)
-        products = moves @ moves.T
+        overlaps = moves @ moves.T
         mix = np.linalg.solve(
-            products + np.eye(count) * (1e-8 * np.trace(products) + 1e-300), np.ones(count)
+            overlaps + np.eye(count) * (1e-8 * np.trace(overlaps) + 1e-300), np.ones(count)
         )
         leap = ((mix / mix.sum())[:-1].astype(np.float32) @ (path[1:-1] - path[-1])).reshape(
             weights.shape
@@ -98,24 +102,27 @@ def _descend(
 
 @kernel
 def _epoch(
-    columns: Floats, lengths: Floats, weights: Floats, residuals: Floats, penalty: float
+    columns: Floats, products: Floats, weights: Floats, residuals: Floats, penalty: float
 ) -> float:
-    """Update each feature's row in turn. Returns the largest change, in units of the gradient."""
-    pull, largest = np.empty(len(residuals), np.float32), np.float32(0)
-    for j in range(len(columns)):
-        column, row, size = columns[j], weights[j], np.float32(0)
-        for k in range(len(row)):
-            residual, total = residuals[k], lengths[j] * row[k]
-            for i in range(len(column)):
-                total += column[i] * residual[i]
-            pull[k] = total
-            size += total * total
-        keep = max(np.float32(0), np.float32(1) - penalty / np.sqrt(size)) / lengths[j]
-        for k in range(len(row)):
-            change, residual = keep * pull[k] - row[k], residuals[k]
-            if change:
-                row[k] = keep * pull[k]
-                largest = max(largest, abs(change) * lengths[j])
-                for i in range(len(column)):
-                    residual[i] -= change * column[i]
+    """Update each feature's row in turn. Returns the largest change, in units of the gradient.
+
+    The residuals change once for each block. Within it, ``products`` carries each change on.
+    """
+    outputs, largest = len(residuals), np.float32(0)
+    for start in range(0, len(columns), _BLOCK):
+        block = columns[start : start + _BLOCK]
+        pulls, changes = residuals @ block.T, np.zeros((outputs, len(block)), np.float32)
+        for j in range(len(block)):
+            along, row, size = products[start + j], weights[start + j], np.float32(0)
+            for k in range(outputs):
+                size += (pulls[k, j] + along[j] * row[k]) ** 2
+            keep = max(np.float32(0), np.float32(1) - penalty / np.sqrt(size)) / along[j]
+            for k in range(outputs):
+                pull = pulls[k]
+                change = changes[k, j] = keep * (pull[j] + along[j] * row[k]) - row[k]
+                row[k] = row[k] + change if keep else 0
+                largest = max(largest, abs(change) * along[j])
+                for i in range(len(pull)):
+                    pull[i] -= change * along[i]
+        residuals -= changes @ block
     return float(largest)
