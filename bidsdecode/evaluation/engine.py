@@ -49,13 +49,16 @@ def cross_validate(
         done = workers.map(job.select, parts, label and f"{label}, selecting")
         job.supports = [supports for part in done for supports in part]
         job.model = Model(model.selectors[1:], model.decoder)
-        if sum(kept is not None for supports in job.supports for kept in supports) > 500:
-            # Scattered columns are slow to gather, so many selections repay a transposed copy.
-            job.by_feature = np.ascontiguousarray(X.T)
+    selections = sum(kept is not None for supports in job.supports for kept in supports)
+    if selections > 500:
+        # Scattered columns are slow to gather, so many selections repay a transposed copy.
+        job.by_feature = np.empty(X.shape[::-1], X.dtype)
+        for start in range(0, X.shape[1], 256):
+            job.by_feature[start : start + 256] = X[:, start : start + 256].T
 
     largest = max(len(fold.tested) for fold in problem.folds) * max(len(problem.classes), 1)
-    size = _FAST_FITS_PER_TASK if job.has_fast_decoder else _PLAIN_FITS_PER_TASK
-    size = size if not job.model.selectors else _PLAIN_FITS_PER_TASK
+    together = job.has_fast_decoder and not job.model.selectors and not selections
+    size = _FAST_FITS_PER_TASK if together else _PLAIN_FITS_PER_TASK
     parts = chunks(n_labelings, max(1, min(size, _SCORES_PER_TASK // largest)))
     tasks = [(fold, part) for fold in range(len(problem.folds)) for part in parts]
     fitted, tallies, guessed = zip(*workers.map(job.test, tasks, label))

@@ -95,18 +95,27 @@ SCRIPT = "nilearn LSS and `Decoder`, with neither"
 @case(DEFAULT, "full", SCRIPT, 8, ["full"])
 @case(DEFAULT, "2mm", SCRIPT, 2, ["2mm"])
 @case(DEFAULT, "tiny", SCRIPT, 2, ["tiny"])
-def default_command(name):
+@case(
+    "Default command, with neither",
+    "tiny",
+    SCRIPT,
+    2,
+    ["tiny", "--permutations=0", "--skip-reports"],
+)
+def default_command(name, *options):
     root, (X, y, runs, geometry) = study(name), patterns(name)
 
     def ours():
         with scratch() as out:
-            command(root, out, "participant")
+            command(root, out, "participant", *options)
             return value(read_tsv(one(out, "*_scores.tsv")))
 
     def peer():
         from nilearn.decoding import Decoder
         from sklearn.model_selection import LeaveOneGroupOut
 
+        # Ours pays for its imports, and so does the script.
+        subprocess.call([sys.executable, "-c", "import nilearn.decoding, nilearn.glm.first_level"])
         start = time.perf_counter()
         nilearn_runs(name, "lss", CORES, 12)
         skipped = (time.perf_counter() - start) * (len(y) / (CORES * 12) - 1)

@@ -33,10 +33,10 @@ def cohort(size):
     return made_once(f"cohort{size}", make)
 
 
-def group_mean(root, *options):
+def group_mean(root, *options, **where):
     command(study("full"), root, "group", "--overwrite", *options)
     scores = read_tsv(one(root / "group", "*_scores.tsv"))
-    return value(scores, participant_id="mean")
+    return value(scores, participant_id="mean", **where)
 
 
 @case("Group tables, maps and report", "100 × full", "ten times ours on 10", 0.9)
@@ -56,4 +56,4 @@ def group_across():
         # One fold is timed, with no reading, and credited with perfect use of the cores.
         return Sampled(score, (time.perf_counter() - start) * (20 / CORES - 1))
 
-    return Race(lambda: group_mean(root, *how), peer, lambda a, b: min(a, b) > 0.5)
+    return Race(lambda: group_mean(root, *how, scope="across"), peer, lambda a, b: min(a, b) > 0.5)

@@ -11,13 +11,14 @@ from scipy.spatial.distance import pdist
 from sklearn.model_selection import LeaveOneGroupOut, cross_val_predict
 
 import bidsdecode
+from bidsdecode.inputs.confounds import MOTION
 from tests.benchmarks.commands import command
-from tests.benchmarks.decoding import PEERS
+from tests.benchmarks.decoding import PEERS, pipeline
 from tests.benchmarks.groups import one_participant
 from tests.benchmarks.harness import CORES, INPUTS, Race, Sampled, case, scratch
 from tests.benchmarks.inputs import FULL_SCANNER, arrays, made_once, patterns, study
 from tests.benchmarks.searchlights import ours_on
-from tests.support import write_tsv
+from tests.support import one, read_tsv, write_tsv
 
 
 @case("RSA searchlight, crossnobis", "full, 12 conditions", "rsatoolbox", 50)
@@ -40,7 +41,8 @@ def rsa_searchlight(sample=1000):
         start, labels = time.perf_counter(), {"y": y, "run": runs}
         own = [Dataset(X[:, near], obs_descriptors=labels) for near in spheres]
         model = RDMs(pdist(np.arange(12)[:, None] ** 1.3)[None])
-        r = compare(calc_rdm(own, "crossnobis", "y", cv_descriptor="run"), model, "spearman")
+        rdms = [calc_rdm(one, "crossnobis", "y", cv_descriptor="run") for one in own]
+        r = compare(np.concatenate([rdm.dissimilarities for rdm in rdms]), model, "spearman")
         # It runs on one core, and is credited with perfect use of the others.
         return Sampled(
             r[:, 0], (time.perf_counter() - start) * (len(geometry) / sample / CORES - 1)
@@ -130,13 +132,48 @@ def atlas():
     return Race(ours, peer, lambda a, b: abs(a - b) < 0.01, 0.25)
 
 
-@case("The report", "full", "ours, the command without it", 3)
+@case("`timecourse` command, 11 delays", "full", "`NiftiMasker`, `SelectKBest`, shrinkage LDA")
+def timecourse():
+    root, (_, y, runs, _) = study("full"), patterns("full")
+
+    def ours():
+        with scratch() as out:
+            how = ("--analysis", "timecourse", "--permutations", "0", "--skip-reports")
+            command(root, out, "participant", *how)
+            scores = read_tsv(one(out, "*_scores.tsv"))
+            return scores.query("metric == 'accuracy'")["value"].max()
+
+    def peer():
+        parts = Parallel(CORES)(delayed(at_delays)(root, run + 1) for run in range(8))
+        how = {"groups": runs, "cv": LeaveOneGroupOut(), "n_jobs": CORES}
+        each = (np.concatenate(own) for own in zip(*parts))
+        return max(
+            (cross_val_predict(pipeline("lda", "fisher"), X, y, **how) == y).mean() for X in each
+        )
+
+    return Race(ours, peer, lambda a, b: a > b - 0.05)
+
+
+def at_delays(root, run):
+    from nilearn.maskers import NiftiMasker
+
+    events, confounds, mask, image = (
+        one(root, f"sub-01*run-{run}_*{end}")
+        for end in ("events.tsv", "timeseries.tsv", "mask.nii.gz", "preproc_bold.nii.gz")
+    )
+    masker = NiftiMasker(mask, standardize="zscore_sample", detrend=True, dtype="float32")
+    series = masker.fit_transform(image, confounds=read_tsv(confounds)[list(MOTION)])
+    volumes = (read_tsv(events)["onset"].to_numpy() / 2).round().astype(int)
+    return [series.take(volumes + delay, axis=0, mode="clip") for delay in range(-2, 9)]
+
+
+@case("`--reports-only`, with start-up", "full", "ours, the default command", 4)
 def report():
     root = one_participant()
 
     def whole():
         with scratch() as out:
-            command(study("full"), out, "participant", "--skip-reports")
+            command(study("full"), out, "participant")
 
     def ours():
         command(study("full"), root, "participant", "--reports-only")
