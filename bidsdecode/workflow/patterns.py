@@ -61,12 +61,12 @@ def reestimate(
         log.info(
             "%d trials are left out of this step, as some of their volumes are missing.", dropped
         )
-    made = []
-    for own in rows.T:
-        values = np.zeros((len(own), len(sites)), np.float32)
-        values[:, np.searchsorted(sites, done.sites)] = done.values[own]
-        made.append(Patterns(values, plan.trials.take(kept), patterns.geometry))
-    return made
+    values = done.values if kept.all() else done.values[rows.ravel()]
+    if len(done.sites) < len(sites):
+        values, usable = np.zeros((len(values), len(sites)), np.float32), values
+        values[:, np.searchsorted(sites, done.sites)] = usable
+    trials = plan.trials.take(kept)
+    return [Patterns(values[number::count], trials, patterns.geometry) for number in range(count)]
 
 
 @dataclass(frozen=True)
