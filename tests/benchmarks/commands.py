@@ -57,6 +57,17 @@ def nilearn_runs(name, estimator, runs, count=None):
     return Parallel(CORES)(jobs)
 
 
+def sampled_lss(name, runs, trials):
+    """Two sizes of sample tell the cost of reading a run from that of each trial's model."""
+    seconds = []
+    for count in (2, 12):
+        start = time.perf_counter()
+        first = nilearn_runs(name, "lss", CORES, count)[0]
+        seconds.append(time.perf_counter() - start)
+    each_run = seconds[0] + (seconds[1] - seconds[0]) / 10 * (trials - 2)
+    return Sampled(first, each_run * runs / CORES - sum(seconds))
+
+
 @case("`.nii.gz` to LSS patterns", "full", "nilearn, a model for each trial", 60, ["lss"])
 @case("`.nii.gz` to LSA patterns", "full", "nilearn", 4, ["lsa"])
 def estimation(estimator):
@@ -79,13 +90,12 @@ def estimation(estimator):
             > 0.99
         )
 
-    count = {"lss": 12, "lsa": 72}[estimator]
-    return Race(
-        ours,
-        lambda: nilearn_runs("full", estimator, CORES, count)[0],
-        agree,
-        CORES / 8 * count / 72,
-    )
+    def peer():
+        return (
+            sampled_lss("full", 8, 72) if estimator == "lss" else nilearn_runs("full", "lsa", 8)[0]
+        )
+
+    return Race(ours, peer, agree, pooled=True)
 
 
 DEFAULT = "Default command, with 1,000 permutations and the report"
@@ -116,15 +126,13 @@ def default_command(name, *options):
 
         # Ours pays for its imports, and so does the script.
         subprocess.call([sys.executable, "-c", "import nilearn.decoding, nilearn.glm.first_level"])
-        start = time.perf_counter()
-        nilearn_runs(name, "lss", CORES, 12)
-        skipped = (time.perf_counter() - start) * (len(y) / (CORES * 12) - 1)
+        skipped = sampled_lss(name, runs.max() + 1, np.bincount(runs).max()).skipped
         mask = geometry.image(np.ones(len(geometry), bool))
         decoder = Decoder(mask=mask, cv=LeaveOneGroupOut(), n_jobs=CORES, scoring="accuracy")
         decoder.fit(geometry.image(X), y, groups=runs)
         return Sampled(None, skipped)
 
-    return Race(ours, peer, lambda ours, _: ours > 0.4)
+    return Race(ours, peer, lambda ours, _: ours > 0.4, pooled=True)
 
 
 @case("Start-up, one of 1,000 participants", "tiny", "one of 1", 0.83)

@@ -73,6 +73,7 @@ def cross_validation(decoder, selector, name, agreement=0):
         lambda ours, peer: (
             np.mean(ours == peer) >= agreement and np.mean(ours == y) > np.mean(peer == y) - 0.03
         ),
+        pooled=True,
     )
 
 
@@ -105,7 +106,7 @@ def permutations(decoder, selector, name, sample):
         return ours[0] > peer[0] - 0.05 and abs(ours[1] - peer[1]) < 0.05
 
     # The peer fits the true labels on one core before it starts its workers.
-    return Race(ours, peer, agree, (sample + CORES) / (1000 + CORES))
+    return Race(ours, peer, agree, (sample + CORES) / (1000 + CORES), pooled=True)
 
 
 @case("1,000 permutations, two cores", "full", "ours on one core", 1.7)

@@ -15,6 +15,7 @@ from pathlib import Path
 
 import numpy as np
 import psutil
+from joblib import Parallel, delayed
 from joblib.externals.loky import get_reusable_executor
 
 #: Simulated inputs are kept here between runs.
@@ -32,6 +33,8 @@ class Race:
     """ours, peer: return their answers. agree: compares the two.
 
     peer_share, own_share: the part of the whole job that each side is timed on.
+    pooled: the peer uses joblib's workers. They are started first, so that a sample of its work
+        does not multiply their start-up.
     """
 
     ours: Callable
@@ -39,6 +42,7 @@ class Race:
     agree: Callable = np.allclose
     peer_share: float = 1.0
     own_share: float = 1.0
+    pooled: bool = False
 
 
 @dataclass
@@ -72,12 +76,19 @@ def _prepare(module, function, arguments):
     return getattr(importlib.import_module(module), function)(*arguments)
 
 
+def _load(module):
+    for name in (module, "nilearn.glm.first_level", "nilearn.maskers"):
+        importlib.import_module(name)
+
+
 def _side(recipe, side, pipe, watched):
     warnings.simplefilter("ignore")
     os.environ["PYTHONWARNINGS"] = "ignore"
     logging.disable(logging.WARNING)
-    run = getattr(_prepare(*recipe), side)
-    times = []
+    race, times = _prepare(*recipe), []
+    run = getattr(race, side)
+    if side == "peer" and race.pooled:
+        Parallel(CORES)(delayed(_load)(recipe[0]) for _ in range(CORES))
     # Short jobs are repeated, so that first-call imports do not pass for their cost.
     while sum(times) < 4 and len(times) < 4:
         start = time.perf_counter()
@@ -119,7 +130,7 @@ def table_row(name):
         _measure(recipe, s) for s in ("ours", "peer")
     )
     ours, theirs = ours / race.own_share, theirs / race.peer_share
-    ratio = theirs / ours
+    ratio = float(theirs / ours)
     if isinstance(reference, Sampled):
         reference, race.peer_share = reference.answer, 0
     cells = [

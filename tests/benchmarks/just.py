@@ -63,6 +63,7 @@ def leave_two_out():
         ],
         lambda: np.concatenate(Parallel(CORES)(jobs)),
         lambda ours, peer: np.mean(ours == peer) > 0.998,
+        pooled=True,
     )
 
 

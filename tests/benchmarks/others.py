@@ -129,7 +129,7 @@ def atlas():
         jobs = (delayed(region_accuracy)(X[:, labels == k], y, runs) for k in range(1, 401, 4))
         return np.mean(Parallel(CORES)(jobs))
 
-    return Race(ours, peer, lambda a, b: abs(a - b) < 0.01, 0.25)
+    return Race(ours, peer, lambda a, b: abs(a - b) < 0.01, 0.25, pooled=True)
 
 
 @case("`timecourse` command, 11 delays", "full", "`NiftiMasker`, `SelectKBest`, shrinkage LDA")
