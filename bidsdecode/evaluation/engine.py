@@ -207,7 +207,8 @@ class Job:
 
     def _fit_alone(self, fold: Fold, index: int, support: Support, fast: bool) -> FoldFit:
         X, train, test = self._columns(support), fold.train, fold.test
-        if not fold.is_plain:
+        # A decoder's work grows with the square of the rows, so it gets none that the fold omits.
+        if not fold.is_plain or (fast and len(train) + len(test) < 0.95 * len(X)):
             X = np.concatenate(fold.arrange(X, self.permutations.donors[index]))
             train, test = np.split(np.arange(len(X)), [len(train)])
         y, n_classes = self.labels[index, fold.train], len(self.problem.classes)
