@@ -28,6 +28,7 @@ from bidsdecode.report.canvas import svg
 from bidsdecode.results import Figure, Results, Table
 from bidsdecode.workers import Workers
 
+_FILES_WORTH_A_POOL = 200
 _VALUES_WORTH_A_POOL = 5 * 10**6
 
 
@@ -200,7 +201,8 @@ def saving(
             for folder in {path.parent for path in staged}:
                 folder.mkdir(parents=True, exist_ok=True)
                 remove_leftovers(folder, destination.manifest)
-            pool = workers if writer.size > _VALUES_WORTH_A_POOL else Workers(1)
+            large = writer.size > _VALUES_WORTH_A_POOL or len(staged) > _FILES_WORTH_A_POOL
+            pool = workers if large else Workers(1)
             list(pool.map(lambda path: writer.jobs[path](staged[path]), list(staged)))
             with dataset.lock(root):
                 require_free(destination, about["Settings"], overwrite)

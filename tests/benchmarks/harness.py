@@ -112,10 +112,11 @@ def _measure(recipe, side):
     def watch():
         # Watching slows a short job, so only its first call is watched.
         while process.is_alive() and not watched.is_set():
+            start = time.perf_counter()
             with suppress(psutil.Error):
                 top = psutil.Process(process.pid)
                 peak.append(sum(p.memory_full_info().pss for p in (top, *top.children(True))))
-            time.sleep(0.1)
+            time.sleep(max(0.1, 30 * (time.perf_counter() - start)))
 
     threading.Thread(target=watch, daemon=True).start()
     seconds, answer = receiving.recv()

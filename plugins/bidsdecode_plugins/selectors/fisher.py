@@ -76,9 +76,10 @@ def explained_shares(
 
 def _squared_correlations(X: Floats, values: Floats, training: Floats) -> Iterator[Floats]:
     """For each labeling of a continuous target, (folds, features)."""
-    X, weights = X - X[training[0]].mean(axis=0), training.astype(X.dtype)
+    X, weights = X - X[training[0].argmax()], training.astype(X.dtype)
     sizes = weights.sum(axis=1, keepdims=True)
-    squares = weights @ (X * X)
+    blocks = np.array_split(X, -(-X.shape[1] // _FEATURES_AT_ONCE), axis=1)
+    squares = np.hstack([weights @ (block * block) for block in blocks])
     total = squares - (weights @ X) ** 2 / sizes
     total[total <= 100 * np.finfo(X.dtype).eps * squares] = np.inf
     for start in range(0, len(values), 8):
