@@ -9,6 +9,7 @@ checks that.
   decoder sets ``thread_safe``, short jobs call one scorer from several threads.
 - A decoder may have ``batch_sets(batch)``, for searchlights. It returns the scores as (classes of
   one labeling after another, test trials of one fold after another, sets), or None to decline.
+  If it sets ``quick_sets``, a single map is made in threads.
 """
 
 from collections.abc import Callable, Sequence

@@ -60,6 +60,12 @@ class Searchlight:
             and plain_folds
         )
 
+    @property
+    def is_quick(self) -> bool:
+        """Whether it would be over before processes had repaid their start."""
+        quick = getattr(self.model.decoder, "quick_sets", False)
+        return quick and self._has_fast_path and len(self.labels) == 1
+
     def tasks(self) -> list[Ints]:
         """The centres, in compact patches whose neighbourhoods overlap."""
         size = _PLAIN_CENTRES_PER_TASK

@@ -224,7 +224,8 @@ class Study:
             )
             tasks, values = job.tasks(), np.empty((len(job.labels), len(features)), np.float32)
             label = f"Searchlight of {listing((problems[i].target for i in alike), 3)}"
-            done = self.workers.map(self.checkpoints.around(job, inputs), tasks, label)
+            workers = replace(self.workers, threads=job.is_quick)
+            done = workers.map(self.checkpoints.around(job, inputs), tasks, label)
             for centres, part in zip(tasks, done):
                 values[:, centres] = part
             maps |= dict(zip(alike, np.split(values, np.cumsum([len(one) + 1 for one in own]))))

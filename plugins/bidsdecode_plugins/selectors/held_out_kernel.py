@@ -29,6 +29,7 @@ def stabilities(values: Floats, shown: Floats, pairs: Ints) -> Floats:
                 for i in range(items):
                     for v in range(_BLOCK):
                         products[p, q, v] += block[p, i, v] * block[q, i, v]
+                    for v in range(_BLOCK if p == q or not complete else 0):
                         sums[p, q, v] += block[p, i, v] * shown[q, i]
                         sums[q, p, v] += block[q, i, v] * shown[p, i] * (p != q)
         for number in range(len(pairs)):
