@@ -1,7 +1,5 @@
 """Cross-validation and permutations through the Python API, against scikit-learn."""
 
-from functools import cache
-
 import numpy as np
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.feature_selection import SelectKBest
@@ -119,7 +117,7 @@ def permutation_cores():
 @case("200 permutations, default pipeline", "10 × full", "ten times ours on full", 0.9)
 def permutation_growth():
     def job(*shape):
-        return lambda: bidsdecode.decode(*made(*shape), permutations=200).score().null.mean()
+        given = arrays(*shape)
+        return lambda: bidsdecode.decode(*given, permutations=200).score().null.mean()
 
-    made = cache(arrays)
     return Race(job(*SHAPES["10 × full"]), job(576, 40_000, 3), lambda a, b: abs(a - b) < 0.01, 0.1)

@@ -1,7 +1,6 @@
 """Searchlights of radius 3 voxels against nilearn's, which is timed on a sample of spheres."""
 
 import time
-from functools import cache
 
 import numpy as np
 from sklearn.model_selection import LeaveOneGroupOut
@@ -65,9 +64,9 @@ def searchlight(decoder, sample):
 def searchlight_growth():
     def job(size):
         geometry = bidsdecode.Volume.whole((100, 100, size // 10_000), np.diag([3.0, 3, 3, 1]))
-        return lambda: ours_on(*data(size), geometry, "gnb").mean()
+        data = arrays(576, size, 3)
+        return lambda: ours_on(*data, geometry, "gnb").mean()
 
-    data = cache(lambda size: arrays(576, size, 3))
     return Race(job(400_000), job(40_000), lambda a, b: abs(a - b) < 0.01, 0.1)
 
 
