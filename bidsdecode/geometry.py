@@ -130,6 +130,11 @@ class Volume(Geometry):
         """(features, 3), the place of each in the grid."""
         return np.column_stack(np.unravel_index(self.sites, self.shape, order="F"))
 
+    @cached_property
+    def _grids(self) -> dict[float, tuple[Ints, Ints]]:
+        """For each radius, the features' places in a padded grid, and the feature at each place."""
+        return {}
+
     def neighbours(self, radius: float, centres: Ints) -> Any:
         reach = np.linalg.norm(np.linalg.inv(self.affine[:3, :3]), axis=1) * radius * _MARGIN
         reach = np.minimum(reach.astype(int), np.array(self.shape) - 1)
@@ -137,8 +142,11 @@ class Volume(Geometry):
         steps = steps[np.linalg.norm(steps @ self.affine[:3, :3].T, axis=1) <= radius * _MARGIN]
         # A grid with room on every side makes each step one fixed offset.
         strides = np.cumprod([1, *(self.shape + 2 * reach)])
-        places, grid = (self.voxels + reach) @ strides[:3], np.full(strides[3], -1, dtype=np.int32)
-        grid[places] = np.arange(len(self))
+        if radius not in self._grids:
+            places, grid = (self.voxels + reach) @ strides[:3], np.full(strides[3], -1, np.int32)
+            grid[places] = np.arange(len(self))
+            self._grids[radius] = places, grid
+        places, grid = self._grids[radius]
         found = grid[places[centres, None] + steps @ strides[:3]]
         return as_sets(found[found >= 0], (found >= 0).sum(axis=1), len(self))
 

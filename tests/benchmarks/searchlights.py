@@ -62,12 +62,12 @@ def searchlight(decoder, sample):
 
 @case("Searchlight, `gnb`, 400,000 voxels", "10 × full", "ten times ours on 40,000", 0.9)
 def searchlight_growth():
-    def job(size):
-        geometry = bidsdecode.Volume.whole((100, 100, size // 10_000), np.diag([3.0, 3, 3, 1]))
-        data = arrays(576, size, 3)
+    def job(*shape):
+        geometry = bidsdecode.Volume.whole(shape, np.diag([3.0, 3, 3, 1]))
+        data = arrays(576, len(geometry), 3)
         return lambda: ours_on(*data, geometry, "gnb").mean()
 
-    return Race(job(400_000), job(40_000), lambda a, b: abs(a - b) < 0.01, 0.1)
+    return Race(job(80, 100, 50), job(40, 40, 25), lambda a, b: abs(a - b) < 0.01, 0.1)
 
 
 @case("Searchlight, `gnb`, two cores", "full", "ours on one core", 1.7, ["gnb", 20])
