@@ -7,7 +7,7 @@ from bidsdecode.cli import main
 
 
 def program() -> int:
-    # Looking for garbage among the libraries' own objects takes a third of a short run.
+    # Looking for garbage among the libraries' own objects slows a short run.
     gc.set_threshold(50_000)
     code = main()
     gc.freeze()

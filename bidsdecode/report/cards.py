@@ -24,8 +24,10 @@ def _headlines(rows: list[Row]) -> list[Row]:
 
 def _card(row: Row, among: list[Row]) -> dict[str, str]:
     score, (low, high) = row.score, row.interval
-    corrected = any(row.shares(other, "step", "target") and other.score.place != score.place
-                    for other in among)  # fmt: skip
+    family = (
+        r.score for r in among if (r.score.step, r.score.target) == (score.step, score.target)
+    )
+    corrected = any(other.place != score.place for other in family)
     p = score.p_fwe if corrected else score.p
     verdict = "above chance" if p <= 0.05 else "not shown to be above chance"
     tests = f"{score.n_trials:,} tests" if score.n_trials else ""

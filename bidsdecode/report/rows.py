@@ -21,9 +21,6 @@ class Row:
     def part(self, name: str) -> str:
         return _part(self.score, name)
 
-    def shares(self, other: "Row", *parts: str) -> bool:
-        return all(self.part(name) == other.part(name) for name in parts)
-
     def label(self, among: list["Row"]) -> str:
         """The parts that tell it from the others."""
         names = [name for name in _PARTS if len({row.part(name) for row in among}) > 1]

@@ -1,6 +1,7 @@
 """What the report shows of one saved result."""
 
 import base64
+from collections import Counter
 from dataclasses import dataclass, field
 from functools import cached_property, partial
 from typing import Any
@@ -82,11 +83,9 @@ class Section:
         """Steps that report one metric of one target, side by side for each participant."""
         block = Block("Participants")
         singles = [row for row in self.rows if row.people and row.score.model == "single"]
-        alone = [
-            row
-            for row in singles
-            if sum(row.shares(other, "step", "target", "scope") for other in singles) == 1
-        ]
+        keys = [(row.score.step, row.score.target, row.part("scope")) for row in singles]
+        counts = Counter(keys)
+        alone = [row for row, key in zip(singles, keys) if counts[key] == 1]
         for key in dict.fromkeys((row.score.metric, row.score.target) for row in alone):
             rows = [row for row in alone if (row.score.metric, row.score.target) == key][:8]
             if (

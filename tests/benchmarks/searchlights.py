@@ -44,9 +44,9 @@ def searchlight(decoder, sample):
             ], time.perf_counter() - start
 
         # The first two calls start the workers and measure what does not grow with the spheres.
-        (_, _) = timed(centres[:CORES])
-        (_, fixed) = timed(centres[:CORES])
-        (scores, total) = timed(centres)
+        timed(centres[:CORES])
+        _, fixed = timed(centres[:CORES])
+        scores, total = timed(centres)
         return Sampled(
             scores, (total - fixed) / (sample - CORES) * len(geometry) - 2 * fixed - (total - fixed)
         )

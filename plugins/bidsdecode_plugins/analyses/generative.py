@@ -203,7 +203,7 @@ class _Matcher:
             pair = np.array([classes.index(item) for item in fold.held_out])
             if who not in means:
                 means[who] = self._means(X, who)
-            (train, test) = means[who]
+            train, test = means[who]
             columns = slice(None) if support is None else np.searchsorted(used, support)
             images = Images(train[:, columns], test[pair][:, columns], pair, len(self.orders) > 8)
             if picks:
