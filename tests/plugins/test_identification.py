@@ -40,13 +40,14 @@ def test_identification_matches_the_papers_steps_done_plainly(tmp_path):
         .astype(float)
     )
     category = study.trials.groupby("word")["category"].first().to_numpy()
-    ranks, within = [], []
+    ranks, within, stabilities = [], [], []
     for held in combinations(range(6), 2):
         train = np.delete(images, held, axis=0)
         stability = np.mean(
             [(a * b).mean(axis=0) for a, b in combinations(zscore(train, axis=1), 2)], axis=0
         )
         best = np.argsort(-stability)[:80]
+        stabilities.append(stability)
         train = zscore(train[..., best], axis=(0, 1))
         test = zscore(images[list(held)].mean(axis=0)[:, best])
         likelihood = -(
@@ -57,6 +58,9 @@ def test_identification_matches_the_papers_steps_done_plainly(tmp_path):
         within.append((beaten & (category[:, None] == category)).sum(axis=1) / 4)
     np.testing.assert_allclose(
         results.table("items")["rank_accuracy"], np.mean(ranks, axis=0), atol=2e-3
+    )
+    np.testing.assert_allclose(
+        results.map("stability").values, np.mean(stabilities, axis=0), atol=1e-5
     )
     assert results.score("rank_accuracy").value == pytest.approx(np.mean(ranks), abs=1e-4)
     assert results.score("rank_accuracy_within_category").value == pytest.approx(

@@ -80,7 +80,7 @@ def _decode(
     if problem.classes and (items or study.settings.category):
         tables.append(item_table(evaluation, where))
         scores += category_scores(evaluation, study.settings.category, where)
-    return Results(scores, tables), fold_maps(evaluation, X, region.features)
+    return Results(scores, tables), fold_maps(evaluation, study.model, X, region.features)
 
 
 def _motion_control(study: Study, problem: Problem, permutations: Permutations) -> list[Table]:

@@ -1,11 +1,12 @@
-"""Maps of what a decoder used: weights, their activation patterns, and the features selected."""
+"""Maps of what a decoder used: weights, activation patterns, and the features selected and why."""
 
 from collections.abc import Iterator
 from itertools import repeat
 
 import numpy as np
 
-from bidsdecode import Evaluation, Floats, Ints, Map, Problem, Region, Results, Study
+from bidsdecode import Evaluation, Floats, Ints, Map, Model, Problem, Region, Results, Study
+from bidsdecode_plugins.selectors.stability import mean_stability
 
 _FOLDS_AT_ONCE = 8
 _DESCRIPTIONS = {
@@ -13,11 +14,13 @@ _DESCRIPTIONS = {
     "pattern": "The activation pattern of each class's weights (Haufe et al. 2014): each "
     "feature's covariance with the standardised class score; mean of folds.",
     "selection": "The share of folds in which each feature was selected.",
+    "stability": "The mean correlation between training presentations of each feature's profile "
+    "over items; mean of folds.",
     "accuracy": "Each region's balanced accuracy, or r for a continuous target.",
 }
 
 
-def fold_maps(evaluation: Evaluation, X: Floats, features: Ints) -> dict[str, Floats]:
+def fold_maps(evaluation: Evaluation, model: Model, X: Floats, features: Ints) -> dict[str, Floats]:
     """Means over folds, on the region's ``features``; X has the columns of the whole brain."""
     X = X if len(features) == X.shape[1] else X.take(features, axis=1)
     fits, folds, maps = evaluation.fits, evaluation.problem.folds, {}
@@ -35,6 +38,8 @@ def fold_maps(evaluation: Evaluation, X: Floats, features: Ints) -> dict[str, Fl
     chosen = [fit.features for fit in fits if fit.features is not None]
     if len(chosen) == len(fits) and min(map(len, chosen)) < X.shape[1]:
         maps["selection"] = np.bincount(np.concatenate(chosen), minlength=X.shape[1]) / len(fits)
+        if any(getattr(one, "uses_stability", False) for one in model.selectors):
+            maps["stability"] = mean_stability(X, evaluation.problem.trials, folds)
     return maps
 
 

@@ -65,6 +65,8 @@ class FactorStability(Selector):
         factor, or of a feature, which stands for the factor that it correlates with best.
     """
 
+    uses_stability = True
+
     def __init__(
         self,
         k: PositiveInt = 5,

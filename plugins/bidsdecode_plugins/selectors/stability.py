@@ -19,6 +19,8 @@ class Stability(Selector):
     presentation is their n-th occurrence.
     """
 
+    uses_stability = True
+
     def __init__(self, k: PositiveInt = 80, per: Literal["region", "lobe"] = "region") -> None:
         self.k = k
         self.per = per
@@ -86,6 +88,14 @@ def fold_stabilities(
             ):
                 profiles.known.clear()
             yield number, profiles.stability(train, trials.presentations(train))
+
+
+def mean_stability(X: Floats, trials: Trials, folds: Sequence[Fold]) -> Floats:
+    """Each feature's stability over a fold's training trials, averaged over the folds."""
+    total = np.zeros(X.shape[1])
+    for _, values in fold_stabilities(X, trials, folds):
+        total += values
+    return total / len(folds)
 
 
 def stability(X: Floats, items: Any, presentations: Ints) -> Floats:
