@@ -81,10 +81,15 @@ class Workers:
             results = (_in_threads if self.threads else _in_processes)(job, tasks, count)
         return track(results, len(tasks), label) if label and not _job else results
 
+    def here(self, job: Callable[[T], R], tasks: Sequence[T]) -> list[R]:
+        """In threads of this process, never on a cluster, so ``job`` may fill a shared array."""
+        count = 1 if _job else min(self.count, len(tasks), os.cpu_count() or 1)
+        return list(_in_threads(job, tasks, count) if count > 1 else map(job, tasks))
+
 
 def side_by_side(job: Callable[[T], R], tasks: Sequence[T]) -> list[R]:
     """For work that a pool's threads all wait for: it runs on their cores. Elsewhere, a loop."""
-    return list(Workers(getattr(_thread, "count", 1), threads=True).map(job, tasks))
+    return Workers(getattr(_thread, "count", 1)).here(job, tasks)
 
 
 def _in_threads(job: Callable[[T], R], tasks: Sequence[T], count: int) -> Iterator[R]:

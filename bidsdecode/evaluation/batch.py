@@ -9,7 +9,6 @@ checks that.
   decoder sets ``thread_safe``, short jobs call one scorer from several threads.
 - A decoder may have ``batch_sets(batch)``, for searchlights. It returns the scores as (classes of
   one labeling after another, test trials of one fold after another, sets), or None to decline.
-  If it sets ``quick_sets``, a single map is made in threads.
 """
 
 from collections.abc import Callable, Sequence
@@ -62,7 +61,7 @@ class Others:
 class SetBatch:
     """Many small sets of features to decode. Each fold may use its training rows' labels only.
 
-    X: (trials, features). labels: (labelings, trials). n_classes: (labelings,).
+    X: (trials, features), in Fortran order. labels: (labelings, trials). n_classes: (labelings,).
     sets: a sparse (sets, features) CSR array; consecutive sets mostly overlap.
     """
 

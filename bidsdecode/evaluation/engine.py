@@ -10,6 +10,7 @@ import numpy as np
 from bidsdecode.arrays import Floats, Ints
 from bidsdecode.errors import DataError, UsageError
 from bidsdecode.evaluation.batch import Batch, Others, Scorer, Support
+from bidsdecode.evaluation.columns import by_feature
 from bidsdecode.evaluation.evaluation import Evaluation, FoldFit
 from bidsdecode.evaluation.folds import Fold
 from bidsdecode.evaluation.metrics import Errors, Sums, Tally, class_counts
@@ -52,9 +53,7 @@ def cross_validate(
     selections = sum(kept is not None for supports in job.supports for kept in supports)
     if selections > 500:
         # Scattered columns are slow to gather, so many selections repay a transposed copy.
-        job.by_feature = np.empty(X.shape[::-1], X.dtype)
-        for start in range(0, X.shape[1], 256):
-            job.by_feature[start : start + 256] = X[:, start : start + 256].T
+        job.by_feature = by_feature(lambda columns: X[:, columns], X.shape[1], workers)
 
     largest = max(len(fold.tested) for fold in problem.folds) * max(len(problem.classes), 1)
     together = job.has_fast_decoder and not job.model.selectors and not selections
@@ -187,10 +186,8 @@ class Job:
             labels if fold.average is None else np.broadcast_to(self.problem.truth, labels.shape)
         )
         np.clip(scores, UNSEEN, -UNSEEN, out=scores)
-        scored, truth = (
-            scores.compress(labelled, axis=1),
-            labels.take(fold.tested[labelled], axis=1),
-        )
+        scored = scores.compress(labelled, axis=1)
+        truth = labels.take(fold.tested[labelled], axis=1)
         tally = (
             Tally.of(scored, truth)
             if n_classes

@@ -27,10 +27,10 @@ _FAST_CENTRES_PER_TASK = 1024
 class Searchlight:
     """Problems that share their trials and folds, and so can share work in each neighbourhood.
 
-    X: (trials, features), on ``geometry``.
+    by_feature: (features, trials), on ``geometry``.
     """
 
-    X: Floats
+    by_feature: Floats
     geometry: Geometry
     problems: Sequence[Problem]
     permutations: Sequence[Permutations]
@@ -60,11 +60,10 @@ class Searchlight:
             and plain_folds
         )
 
-    @property
-    def is_quick(self) -> bool:
-        """Whether it would be over before processes had repaid their start."""
-        quick = getattr(self.model.decoder, "quick_sets", False)
-        return quick and self._has_fast_path and len(self.labels) == 1
+    def load_kernels(self) -> None:
+        """Decode one set, so that forked workers need not each compile or load the code."""
+        if self._has_fast_path:
+            self._fast(self.geometry.neighbours(self.radius, np.arange(1)), 1)
 
     def tasks(self) -> list[Ints]:
         """The centres, in compact patches whose neighbourhoods overlap."""
@@ -78,24 +77,25 @@ class Searchlight:
     def __call__(self, centres: Ints) -> Floats:
         """The metric, (labelings, centres)."""
         sets = self.geometry.neighbours(self.radius, centres)
-        values = self._fast(sets) if self._has_fast_path else None
+        values = self._fast(sets, len(self.labels)) if self._has_fast_path else None
         if values is None:
             members = np.split(sets.indices, sets.indptr[1:-1])
             values = np.column_stack([self._plain(features) for features in members])
         return values.astype(np.float32)
 
     def _plain(self, features: Ints) -> Floats:
-        X, geometry, alone = self.X.take(features, axis=1), self.geometry.take(features), Workers(1)
+        X = np.ascontiguousarray(self.by_feature[features].T)
+        geometry, alone = self.geometry.take(features), Workers(1)
         evaluations = (
             cross_validate(X, geometry, problem, self.model, own, alone)
             for problem, own in zip(self.problems, self.permutations)
         )
         return np.concatenate([one.tally.metric(self.metric) for one in evaluations])
 
-    def _fast(self, sets: Any) -> Floats | None:
+    def _fast(self, sets: Any, labelings: int) -> Floats | None:
         used, local = compact(sets)
-        X, folds = self.X.take(used, axis=1), self.problems[0].folds
-        values = np.empty((len(self.labels), sets.shape[0]))
+        X, folds = self.by_feature[used].T, self.problems[0].folds
+        values = np.empty((labelings, sets.shape[0]))
         for part in chunks(len(values), max(1, _CLASSES_AT_ONCE // self.n_classes.max())):
             batch = SetBatch(X, self.labels[part], self.n_classes[part], folds, local)
             scores = self.model.decoder.batch_sets(batch)
@@ -122,11 +122,12 @@ class Searchlight:
 
 def compact(sets: Any) -> tuple[Ints, Any]:
     """The features that the sets use, and the sets numbered by those alone."""
-    used = np.zeros(sets.shape[1], bool)
-    used[sets.indices] = True
-    number = np.cumsum(used, dtype=np.int32) - 1
-    parts = sets.data, number[sets.indices], sets.indptr.astype(np.int32)
-    return np.flatnonzero(used), type(sets)(parts, shape=(sets.shape[0], number[-1] + 1))
+    held, number = np.zeros(sets.shape[1], bool), np.empty(sets.shape[1], np.int32)
+    held[sets.indices] = True
+    used = np.flatnonzero(held)
+    number[used] = np.arange(len(used))
+    parts = sets.data, number.take(sets.indices), sets.indptr.astype(np.int32)
+    return used, type(sets)(parts, shape=(sets.shape[0], len(used)))
 
 
 def share_work(first: Problem, second: Problem) -> bool:

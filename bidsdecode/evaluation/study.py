@@ -11,6 +11,7 @@ from bidsdecode.arrays import Floats, Ints, Texts
 from bidsdecode.checkpoints import Checkpoints
 from bidsdecode.errors import DataError, UsageError, listing
 from bidsdecode.evaluation.batch import Batch, Support
+from bidsdecode.evaluation.columns import by_feature
 from bidsdecode.evaluation.engine import Job, chunks, cross_validate
 from bidsdecode.evaluation.evaluation import Evaluation
 from bidsdecode.evaluation.folds import Fold, Splitter, group_means
@@ -206,8 +207,7 @@ class Study:
             if number in maps:
                 continue
             alike = [i for i, one in enumerate(problems) if i == number or share_work(first, one)]
-            X = self.values(first)
-            X = X if len(features) == X.shape[1] else X.take(features, axis=1)
+            X = self._by_feature(first, features)
             own = [permutations[i] for i in alike]
             job = Searchlight(
                 X, geometry, [problems[i] for i in alike], own, self.model, radius, metrics[number]
@@ -224,12 +224,25 @@ class Study:
             )
             tasks, values = job.tasks(), np.empty((len(job.labels), len(features)), np.float32)
             label = f"Searchlight of {listing((problems[i].target for i in alike), 3)}"
-            workers = replace(self.workers, threads=job.is_quick)
-            done = workers.map(self.checkpoints.around(job, inputs), tasks, label)
+            job.load_kernels()
+            done = self.workers.map(self.checkpoints.around(job, inputs), tasks, label)
             for centres, part in zip(tasks, done):
                 values[:, centres] = part
             maps |= dict(zip(alike, np.split(values, np.cumsum([len(one) + 1 for one in own]))))
         return [maps[number] for number in range(len(problems))]
+
+    def _by_feature(self, problem: Problem, features: Ints) -> Floats:
+        """The transpose of those columns of ``values``."""
+        if problem.normalize == "pattern":
+            X = self.values(problem)
+            return by_feature(lambda part: X.take(features[part], 1), len(features), self.workers)
+        source = self.patterns.values
+        columns = features if self.columns is None else self.columns[features]
+        return by_feature(
+            lambda part: self.values(problem, source.take(columns[part], axis=1)),
+            len(features),
+            self.workers,
+        )
 
 
 def included_trials(trials: Trials, settings: Settings) -> tuple[Ints, Trials]:

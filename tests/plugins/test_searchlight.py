@@ -1,20 +1,24 @@
 from dataclasses import replace
 
 import nibabel as nib
+import numba
 import numpy as np
 import pytest
 from nilearn.decoding import SearchLight
-from sklearn.model_selection import LeaveOneGroupOut
+from sklearn.model_selection import LeaveOneGroupOut, cross_val_predict
 from sklearn.svm import LinearSVC
 
 import bidsdecode
 from bidsdecode import Model, Points, Volume, checkpoints, testing
+from bidsdecode.evaluation import columns
 from bidsdecode.evaluation.searchlight import Searchlight
 from bidsdecode.evaluation.steps import make_study
 from bidsdecode.recipe import make_recipe
 from bidsdecode.workers import Workers
 from bidsdecode_plugins.decoders.gnb import GNB
 from bidsdecode_plugins.decoders.lda import LDA
+from bidsdecode_plugins.spheres import cholesky
+from bidsdecode_plugins.spheres.lanes import LANES, as_lanes
 from tests.support import one, planted, read_tsv
 
 OBLONG = Volume.whole((5, 4, 3), np.diag([2.0, -3, 4, 1]))
@@ -91,6 +95,60 @@ def test_fast_paths_equal_the_plain_one(decoder, cv, radius, metric):
     fast, slow = (np.concatenate(one.searchlight(*how)) for one in (study, plain))
     assert (np.abs(fast - slow) > 1e-5).mean() < 0.04
     np.testing.assert_allclose(fast, slow, atol=0.03)
+
+
+@pytest.mark.parametrize("dtype", ["f4", "f8"])
+@pytest.mark.parametrize("decoder", ["gnb", "lda"])
+def test_many_folds_of_trials_in_any_order(decoder, dtype):
+    """Eleven folds fill the lanes once and a bit, and no run's trials are together."""
+    X, y, runs = planted(features=60, effect=0.3, runs=11)
+    order = np.random.default_rng(0).permutation(len(y))
+    X, y, runs = X[order].astype(dtype) + 100, y[order], runs[order]
+    values = search(X, y, runs, decoder=decoder).map("accuracy").values
+    for centre in (0, 27, 59):
+        own = X[:, OBLONG.neighbours(5, np.array([centre])).indices]
+        peer = {"gnb": GNB(), "lda": LDA()}[decoder]
+        right = cross_val_predict(peer, own, y, groups=runs, cv=LeaveOneGroupOut()) == y
+        assert values[centre] == pytest.approx(right.mean(), abs=1e-6)
+
+
+@numba.njit
+def solved(matrix, values):
+    cholesky.factorise(as_lanes(matrix), len(values))
+    cholesky.solve(as_lanes(matrix), as_lanes(values))
+
+
+@pytest.mark.parametrize("size", [1, 2, 5, 8, 11])
+def test_each_lane_solves_its_own_system(size):
+    rng = np.random.default_rng(size)
+    roots, values = rng.normal(size=(LANES, size, 20)), rng.normal(size=(size, LANES))
+    systems = roots @ roots.swapaxes(1, 2)
+    expected = np.linalg.solve(systems, values.T[..., None])[..., 0]
+    matrix = np.zeros((size + 4, size + 5, LANES))
+    matrix[:size, :size] = systems.transpose(1, 2, 0)
+    solved(matrix, values)
+    np.testing.assert_allclose(values.T, expected)
+
+
+@pytest.mark.parametrize("shrinkage", ["auto", 0])
+def test_lda_copes_with_copied_voxels(shrinkage):
+    """As after nearest-neighbour resampling. Every sphere's covariance is singular."""
+    X, y, runs = planted(features=60, effect=0)
+    X = np.repeat(X[:, :1] + y[:, None], 60, axis=1).astype("f")
+    values = search(X, y, runs, decoder=f"lda:shrinkage={shrinkage}").map("accuracy").values
+    right = cross_val_predict(LDA(), X[:, :1], y, groups=runs, cv=LeaveOneGroupOut()) == y
+    np.testing.assert_allclose(values, right.mean(), atol=0.02)
+
+
+@pytest.mark.parametrize("normalize", ["run", "zscore", "pattern"])
+def test_patterns_are_normalised_as_for_a_region(normalize, monkeypatch):
+    monkeypatch.setattr(columns, "_VALUES_PER_BLOCK", 1)
+    X, y, runs = planted(features=150, effect=0.2)
+    X += np.random.default_rng(0).normal(size=(runs.max() + 1, 150))[runs] * 3
+    how = {"decoder": "gnb", "selector": "none", "normalize": normalize, "permutations": 0}
+    whole = bidsdecode.decode(X, y, runs, **how).score().value
+    values = bidsdecode.decode(X, y, runs, analysis="searchlight:radius=200", **how)
+    np.testing.assert_allclose(values.map("accuracy").values, whole, atol=1e-6)
 
 
 def test_any_decoder_and_selector_run_through_the_plain_path():

@@ -16,8 +16,6 @@ _FEATURES_AT_ONCE = 512
 class GNB(LinearDecoder):
     """Scores are log-likelihoods, up to a term that is the same for every class."""
 
-    quick_sets = True
-
     def _bases(
         self, gram: Gram, train: Ints, test: Ints, labels: Ints, n_classes: int
     ) -> Iterator[tuple[Ints, Basis]]:

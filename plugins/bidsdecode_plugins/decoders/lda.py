@@ -62,14 +62,14 @@ class LDA(LinearDecoder):
         return RidgeRegression()
 
     def batch_sets(self, batch: SetBatch) -> Floats | None:
-        from bidsdecode_plugins.spheres.lda import sphere_scores
+        from bidsdecode_plugins.spheres.lda import Rules, sphere_scores
 
         if np.diff(batch.sets.indptr).max() >= (
             LIKELIHOOD_FROM if self.shrinkage == "auto" else 1000
         ):
             return None
         fixed = -1.0 if isinstance(self.shrinkage, str) else float(self.shrinkage)
-        return sphere_scores(batch, fixed, clear_share, LEAST_SHRINKAGE, LEAST_WITHIN)
+        return sphere_scores(batch, Rules(fixed, LEAST_SHRINKAGE, LEAST_WITHIN), clear_share)
 
 
 def clear_share(n_trials: int, n_classes: int, n_features: int) -> float:

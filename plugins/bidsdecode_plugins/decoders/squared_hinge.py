@@ -235,12 +235,12 @@ def _ridge_solve(products: Floats, right: Floats) -> Floats:
     for j in range(len(right)):
         products[j, j] = products[j, j] * (1 + 1e-14) + 1
     solution = right.copy()
-    solve_factored(np.linalg.cholesky(products), solution)
+    _solve_factored(np.linalg.cholesky(products), solution)
     return solution
 
 
 @kernel
-def solve_factored(lower: Floats, values: Floats) -> None:
+def _solve_factored(lower: Floats, values: Floats) -> None:
     """Replace ``values`` by (L Lᵀ)⁻¹ values."""
     for i in range(len(values)):
         row, total = lower[i], values[i]

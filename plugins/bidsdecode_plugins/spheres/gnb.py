@@ -6,18 +6,19 @@ import numpy as np
 
 from bidsdecode import Floats, Ints, SetBatch
 from bidsdecode.compiled import kernel
-from bidsdecode_plugins.spheres.moments import Moments, tested_rows
+from bidsdecode_plugins.spheres.moments import Grouped, Moments
 
 #: A running sum starts afresh this often, so that rounding errors cannot build up.
 _FRESH_START = 64
 
 
 def sphere_scores(batch: SetBatch, least_variance: float) -> Floats:
-    moments, (rows, starts) = Moments.of(batch), tested_rows(batch)
+    trials = Grouped.of(batch)
+    moments, rows = Moments.of(trials), trials.tested
     steps = _steps(batch.sets.indptr, batch.sets.indices, batch.X.shape[1])
-    scores = np.zeros((batch.n_classes.sum(), len(rows), batch.sets.shape[0]), moments.X.dtype)
-    for fold, (start, stop) in enumerate(pairwise(starts)):
-        tested = np.ascontiguousarray((moments.X[rows[start:stop]] - moments.mean[fold]).T)
+    scores = np.zeros((batch.n_classes.sum(), len(rows), batch.sets.shape[0]), trials.X.dtype)
+    for fold, (start, stop) in enumerate(pairwise(trials.fold_starts)):
+        tested = _centred(trials.X, rows[start:stop].astype(np.uint64), moments.mean[fold])
         for end, size in zip(np.cumsum(batch.n_classes), batch.n_classes):
             offsets = moments.offsets[fold, end - size : end]
             counts = moments.counts[fold, end - size : end]
@@ -29,6 +30,15 @@ def sphere_scores(batch: SetBatch, least_variance: float) -> Floats:
             sums = _running_sums(tested, slopes, intercepts, *steps)
             scores[end - size + 1 : end, start:stop] = sums.T.reshape(size - 1, stop - start, -1)
     return scores
+
+
+@kernel
+def _centred(X: Floats, columns: Ints, mean: Floats) -> Floats:
+    part = np.empty((len(X), len(columns)), X.dtype)
+    for feature in range(len(X)):
+        for i in range(len(columns)):
+            part[feature, i] = X[feature, columns[i]] - mean[feature]
+    return part
 
 
 @kernel

@@ -1,24 +1,56 @@
-"""Shrinkage LDA in spheres: one scatter matrix for each run, shared by folds and labelings."""
+"""Shrinkage LDA in spheres, with eight folds side by side in the lanes of each instruction."""
 
 from collections.abc import Callable
+from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
 from bidsdecode import Floats, Ints, SetBatch
 from bidsdecode.compiled import kernel
-from bidsdecode_plugins.decoders.squared_hinge import solve_factored
-from bidsdecode_plugins.spheres.moments import Moments, tested_rows
+from bidsdecode_plugins.spheres.cholesky import ROWS_AT_ONCE, factorise, solve
+from bidsdecode_plugins.spheres.lanes import LANES, alike, as_lanes
+from bidsdecode_plugins.spheres.moments import Grouped, Moments
+from bidsdecode_plugins.spheres.window import Window, empty_window, move
+
+
+class Rules(NamedTuple):
+    """The decoder's constants. A negative ``shrinkage`` asks for Ledoit-Wolf."""
+
+    shrinkage: float
+    least_shrinkage: float
+    least_within: float
+
+
+class _Folds(NamedTuple):
+    """``Moments``, with folds on the last axis. clear: (labelings, sizes of sphere, lanes)."""
+
+    mean: Floats
+    variance: Floats
+    counts: Floats
+    offsets: Floats
+    clear: Floats
+    tested: Ints
+    starts: Ints
 
 
 def sphere_scores(
-    batch: SetBatch,
-    shrinkage: float,
-    clear_share: Callable[[int, int, int], float],
-    least_shrinkage: float,
-    least_within: float,
+    batch: SetBatch, rules: Rules, clear_share: Callable[[int, int, int], float]
+) -> Floats | None:
+    """None if rounding left some covariance without a factor."""
+    parts = [
+        _few_folds(replace(batch, folds=batch.folds[start : start + LANES]), rules, clear_share)
+        for start in range(0, len(batch.folds), LANES)
+    ]
+    scores = np.concatenate(parts, axis=2).transpose(1, 2, 0).copy()
+    return scores if np.isfinite(scores).all() else None
+
+
+def _few_folds(
+    batch: SetBatch, rules: Rules, clear_share: Callable[[int, int, int], float]
 ) -> Floats:
-    """A negative ``shrinkage`` asks for Ledoit-Wolf."""
-    moments, (rows, starts) = Moments.of(batch), tested_rows(batch)
+    trials = Grouped.of(batch)
+    moments = Moments.of(trials)
     sizes, size_of = np.unique(np.diff(batch.sets.indptr), return_inverse=True)
     trained = [len(fold.train) for fold in batch.folds]
     table = {
@@ -27,149 +59,170 @@ def sphere_scores(
         for k in set(batch.n_classes)
     }
     clear = np.array([[table[n, k] for k in batch.n_classes] for n in trained])
-    # Each group's trials become one block of rows, and the trials that never train come last.
-    order = np.concatenate(moments.groups)
-    order = np.concatenate([order, np.setdiff1d(np.arange(len(batch.X)), order)])
+    by_fold = moments.mean, moments.variance, moments.counts, moments.offsets, clear
+    mean, variance, counts, offsets, clear = map(_in_lanes, by_fold)
     return _scores(
-        moments.X[order],
-        batch.labels[:, order].astype(np.int64),
+        empty_window(trials.X, trials.group_starts, _in_lanes(trials.uses), sizes[-1]),
+        _Folds(mean, variance, counts, offsets, clear, trials.tested, trials.fold_starts),
+        trials.labels,
         np.cumsum([0, *batch.n_classes]),
-        np.cumsum([0, *map(len, moments.groups)]),
-        np.ascontiguousarray(moments.uses),
-        (np.argsort(order)[rows], starts),
-        (moments.mean, moments.variance, moments.counts, moments.offsets),
         (batch.sets.indptr, batch.sets.indices, size_of),
-        (clear, shrinkage, least_shrinkage, least_within),
+        rules,
     )
+
+
+def _in_lanes(by_fold: Floats) -> Floats:
+    """The last fold fills any lanes that are left."""
+    return np.moveaxis(by_fold, 0, -1).take(np.arange(LANES), axis=-1, mode="clip")
 
 
 @kernel
 def _scores(
-    X: Floats,
+    window: Window,
+    folds: _Folds,
     labels: Ints,
     class_starts: Ints,
-    group_starts: Ints,
-    uses: Floats,
-    tests: tuple[Ints, Ints],
-    moments: tuple[Floats, Floats, Floats, Floats],
     sets: tuple[Ints, Ints, Ints],
-    rules: tuple[Floats, float, float, float],
+    rules: Rules,
 ) -> Floats:
-    (rows, fold_starts), (starts, members, size_of) = tests, sets
-    (means, variances, counts, offsets) = moments
-    (clear, fixed, least_shrinkage, least_within) = rules
-    scores = np.empty((len(size_of), class_starts[-1], len(rows)), X.dtype)
+    """(sets, classes, predictions). Each labeling's first class scores 0."""
+    (starts, members, size_of), dtype = sets, window.X.dtype
+    scores = np.zeros((len(size_of), class_starts[-1], len(folds.tested)), dtype)
+    room = len(window.held) + ROWS_AT_ONCE
+    covariance = np.zeros((room, room + 1, LANES), dtype)
     for number in range(len(size_of)):
-        features = members[starts[number] : starts[number + 1]]
-        size, sphere = len(features), gather(X, features)
-        blocks = np.empty((uses.shape[1], size, size), X.dtype)
-        for group in range(len(blocks)):
-            block = sphere[group_starts[group] : group_starts[group + 1]]
-            np.dot(block.T, block, blocks[group])
-        scatters = (uses @ blocks.reshape(len(blocks), -1)).reshape(len(uses), size, size)
-        covariance = np.empty((size, size), X.dtype)
-        for fold in range(len(uses)):
-            mean, variance = means[fold][features], variances[fold][features]
-            tested = sphere[rows[fold_starts[fold] : fold_starts[fold + 1]]]
-            for labeling in range(len(labels)):
-                first, last = class_starts[labeling], class_starts[labeling + 1]
-                offset = gather(offsets[fold, first:last], features)
-                count = counts[fold, first:last]
-                scale = _scale(
-                    offset, count, variance, clear[fold, labeling, size_of[number]], least_within
-                )
-                centres = offset + mean
-                level, squares = _within(scatters[fold], centres, count, scale, covariance)
-                shrinkage = fixed
-                if fixed < 0:
-                    fourth = _fourth_moment(
-                        sphere, labels[labeling], centres, scale, group_starts, uses[fold]
-                    )
-                    error = (fourth / count.sum() - squares) / count.sum()
-                    shrinkage = error / max(squares - size * level**2, 1e-300)
-                shrinkage = min(max(shrinkage, least_shrinkage), 1.0)
-                if level <= 1e-6:
-                    shrinkage = level = 1.0
-                # Dividing through by 1 − shrinkage leaves only the diagonal to change.
-                rest = max(1 - shrinkage, 1e-9)
-                for j in range(size):
-                    covariance[j, j] += shrinkage * level / rest
-                lower, weights = np.linalg.cholesky(covariance), offset * scale
-                for k in range(last - first):
-                    weight = weights[k]
-                    solve_factored(lower, weight)
-                    intercept = 0.0
-                    for j in range(size):
-                        weight[j] *= scale[j] / rest
-                        intercept -= weight[j] * (mean[j] + offset[k, j] / 2)
-                    for i in range(len(tested)):
-                        total, pattern = X.dtype.type(intercept), tested[i]
-                        for j in range(size):
-                            total += weight[j] * pattern[j]
-                        scores[number, first + k, fold_starts[fold] + i] = total
-    return scores.transpose(1, 2, 0)
+        slots = move(window, members[starts[number] : starts[number + 1]])
+        features = window.held[slots]
+        for labeling in range(len(labels)):
+            classes = slice(class_starts[labeling], class_starts[labeling + 1])
+            counts, clear = folds.counts[classes], folds.clear[labeling, size_of[number]]
+            scale, centres = _scaled_means(folds, classes, features, clear, rules.least_within)
+            squares = _within(window, slots, centres, counts, scale, covariance)
+            fourth = np.zeros(LANES, dtype)
+            if rules.shrinkage < 0:
+                fourth = _fourth_moment(window, slots, labels[labeling], centres, scale)
+            rest = _shrink(covariance, len(slots), counts, squares, fourth, rules)
+            factorise(as_lanes(covariance), len(slots))
+            for k in range(1, len(counts)):
+                out = scores[number, classes.start + k]
+                _contrast(window, folds, slots, covariance, centres, k, scale, rest, out)
+    return scores
 
 
 @kernel
-def gather(X: Floats, features: Ints) -> Floats:
-    """``X[:, features]``, in C order."""
-    taken, columns = np.empty((len(X), len(features)), X.dtype), features.astype(np.uint32)
-    for i in range(len(X)):
-        source, target = X[i], taken[i]
-        for j in range(len(columns)):
-            target[j] = source[columns[j]]
-    return taken
-
-
-@kernel
-def _scale(offset: Floats, count: Floats, variance: Floats, clear: float, least: float) -> Floats:
-    """1 / SD: within classes if any feature's share between them is ``clear``, else in total."""
-    shares, trials = np.zeros(len(variance), offset.dtype), count.sum()
-    for k in range(len(count)):
-        for j in range(len(shares)):
-            shares[j] += count[k] / trials * offset[k, j] ** 2 / variance[j]
-    within = shares.max() > clear
-    for j in range(len(shares)):
-        shares[j] = 1 / np.sqrt(variance[j] * (max(1 - shares[j], least) if within else 1))
-    return shares
+def _scaled_means(
+    folds: _Folds, classes: slice, features: Ints, clear: Floats, least: float
+) -> tuple[Floats, Floats]:
+    """1 / SD, and the class means times that. The SD is within classes if any feature's share of
+    variance between them is ``clear``, and else in total."""
+    counts, offsets, dtype = folds.counts[classes], folds.offsets[classes], folds.mean.dtype
+    scale = np.zeros((len(features), LANES), dtype)
+    centres = np.empty((len(counts), len(features), LANES), dtype)
+    for lane in range(LANES):
+        trials, within = counts[:, lane].sum(), False
+        for j, feature in enumerate(features):
+            between = dtype.type(0)
+            for k in range(len(counts)):
+                between += counts[k, lane] * offsets[k, feature, lane] ** 2
+            scale[j, lane] = between / (trials * folds.variance[feature, lane])
+            within |= scale[j, lane] > clear[lane]
+        for j, feature in enumerate(features):
+            share = max(1 - scale[j, lane], least) if within else 1
+            scale[j, lane] = 1 / np.sqrt(folds.variance[feature, lane] * dtype.type(share))
+    for k in range(len(counts)):
+        centre, offset = as_lanes(centres[k]), as_lanes(offsets[k])
+        mean, factor = as_lanes(folds.mean), as_lanes(scale)
+        for j, feature in enumerate(features):
+            centre[j] = (offset[feature] + mean[feature]) * factor[j]
+    return scale, centres
 
 
 @kernel
 def _within(
-    scatter: Floats, centres: Floats, count: Floats, scale: Floats, out: Floats
-) -> tuple[float, float]:
-    """Fill the lower triangle of the scaled covariance. Returns its mean variance and ‖·‖²."""
-    size, trials, trace, squares = len(scale), count.sum(), 0.0, 0.0
-    for a in range(size):
-        row, source = out[a], scatter[a]
-        # Whole vector registers cost less than a ragged end.
-        end = min(size, (a + 32) // 32 * 32)
-        for b in range(end):
-            row[b] = source[b]
-        for k in range(len(count)):
-            factor, centre = count[k] * centres[k, a], centres[k]
-            for b in range(end):
-                row[b] -= factor * centre[b]
-        factor, total = scale[a] / trials, out.dtype.type(0)
-        for b in range(end):
-            row[b] *= factor * scale[b]
-            total += row[b] * row[b] * out.dtype.type(b < a)
-        trace += row[a]
-        squares += 2 * total + row[a] ** 2
-    return trace / size, squares
+    window: Window, slots: Ints, centres: Floats, counts: Floats, scale: Floats, out: Floats
+) -> Floats:
+    """Fill the lower triangle of the scaled scatter within classes. Returns its sum of squares."""
+    scatter, matrix, factor = as_lanes(window.scatter), as_lanes(out), as_lanes(scale)
+    centre, count, squares = as_lanes(centres), as_lanes(counts), np.zeros_like(scale[:1])
+    total, zero = as_lanes(squares), alike(scale.dtype.type(0))
+    for a in range(len(slots)):
+        slot, own = np.uint64(slots[a]), factor[a]
+        for b in range(a + 1):
+            matrix[a, b] = scatter[slot, np.uint64(slots[b])] * factor[b] * own
+        for k in range(len(counts)):
+            own = count[k] * centre[k, a]
+            for b in range(a + 1):
+                matrix[a, b] -= own * centre[k, b]
+        row = zero
+        for b in range(a):
+            row += matrix[a, b] * matrix[a, b]
+        total[0] += row + row + matrix[a, a] * matrix[a, a]
+    return squares[0]
 
 
 @kernel
-def _fourth_moment(
-    sphere: Floats, y: Ints, centres: Floats, scale: Floats, starts: Ints, uses: Floats
-) -> float:
+def _fourth_moment(window: Window, slots: Ints, y: Ints, centres: Floats, scale: Floats) -> Floats:
     """The sum over training trials of their scaled residual's length to the fourth."""
-    total = 0.0
+    patterns, starts, uses = window.patterns, window.group_starts, as_lanes(window.uses)
+    centre, factor, fourth = as_lanes(centres), as_lanes(scale), np.zeros_like(scale[:1])
+    total, zero = as_lanes(fourth), alike(scale.dtype.type(0))
     for group in range(len(uses)):
-        for i in range(starts[group], starts[group + 1] if uses[group] else 0):
-            pattern, centre, length = sphere[i], centres[y[i]], sphere.dtype.type(0)
-            for j in range(len(scale)):
-                residual = (pattern[j] - centre[j]) * scale[j]
+        for trial in range(starts[group], starts[group + 1]):
+            length, k = zero, np.uint64(y[trial])
+            for j in range(len(slots)):
+                value = alike(patterns[np.uint64(trial), np.uint64(slots[j])])
+                residual = value * factor[j] - centre[k, j]
                 length += residual * residual
-            total += length * length
-    return total
+            total[0] += uses[group] * length * length
+    return fourth[0]
+
+
+@kernel
+def _shrink(
+    scatter: Floats, size: int, counts: Floats, squares: Floats, fourth: Floats, rules: Rules
+) -> Floats:
+    """Add to the diagonal. Returns the factor that then makes it the shrunk covariance."""
+    rest = np.empty(LANES)
+    for lane in range(LANES):
+        trials, level = np.float64(counts[:, lane].sum()), 0.0
+        for j in range(size):
+            level += scatter[j, j, lane] / (trials * size)
+        shrinkage, total = rules.shrinkage, squares[lane] / trials**2
+        if shrinkage < 0:
+            error = (fourth[lane] / trials - total) / trials
+            shrinkage = error / max(total - size * level**2, 1e-300)
+        shrinkage = min(max(shrinkage, rules.least_shrinkage), 1.0)
+        if level <= 1e-6:
+            shrinkage = level = 1.0
+        rest[lane] = max(1 - shrinkage, 1e-9) / trials
+        for j in range(size):
+            scatter[j, j, lane] += shrinkage * level / rest[lane]
+    return rest
+
+
+@kernel
+def _contrast(
+    window: Window,
+    folds: _Folds,
+    slots: Ints,
+    factor: Floats,
+    centres: Floats,
+    k: int,
+    scale: Floats,
+    rest: Floats,
+    out: Floats,
+) -> None:
+    """Each test trial's score for class k less that for the first class."""
+    patterns, solution = window.patterns, centres[k] - centres[0]
+    solve(as_lanes(factor), as_lanes(solution))
+    weights = np.zeros(len(window.held), patterns.dtype)
+    for lane in range(len(folds.starts) - 1):
+        middle = patterns.dtype.type(0)
+        for j in range(len(slots)):
+            weights[slots[j]] = solution[j, lane] * scale[j, lane]
+            middle += solution[j, lane] * (centres[k, j, lane] + centres[0, j, lane])
+        for place in range(folds.starts[lane], folds.starts[lane + 1]):
+            trial, total = np.uint64(folds.tested[place]), patterns.dtype.type(0)
+            for slot in range(len(weights)):
+                total += weights[slot] * patterns[trial, slot]
+            out[place] = (total - middle / 2) / rest[lane]
