@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Sequence
+from copy import deepcopy
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -109,6 +110,9 @@ def estimate(
         if search
     }
 
+    # Decompression and products release the interpreter, and threads need not copy their results.
+    workers = replace(workers, threads=True)
+
     def read(numbers: list[int], search: bool) -> None:
         job = partial(_estimate_run, requests, sites, estimator, settings, shifts, search)
         for number, done in zip(numbers, workers.map(job, numbers, "Estimating patterns")):
@@ -157,7 +161,8 @@ def _estimate_run(
     search: bool,
     number: int,
 ) -> _RunEstimate:
-    request = requests[number]
+    # An estimator may keep what it learns of one run, while other threads work on others.
+    request, estimator = requests[number], deepcopy(estimator)
     run, censored = request.run, request.run.confounds.censored
     data = read_volumes(run.volumes, sites, settings.smoothing)
     if run.source.ready_made:
