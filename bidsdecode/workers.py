@@ -1,5 +1,6 @@
 """The one pool of workers. Tasks are the same whatever their number, and so are results."""
 
+import gc
 import multiprocessing
 import os
 import sys
@@ -103,7 +104,8 @@ def _in_processes(job: Callable[[T], R], tasks: Sequence[T], count: int) -> Iter
             context = multiprocessing.get_context("fork")
             pool = ProcessPoolExecutor(count, context, _start_forked, (job,))
             try:
-                yield from pool.map(_run_forked, tasks)
+                together = min(8, 1 + len(tasks) // (32 * count))
+                yield from pool.map(_run_forked, tasks, chunksize=together)
             finally:
                 pool.shutdown(cancel_futures=True)
         else:
@@ -118,6 +120,8 @@ def _in_processes(job: Callable[[T], R], tasks: Sequence[T], count: int) -> Iter
 def _start_forked(job: Callable[[Any], Any]) -> None:
     global _job
     _job = job
+    # Looking for garbage among the parent's objects would copy every page that holds one.
+    gc.freeze()
     threading.Thread(target=_exit_with_parent, daemon=True).start()
 
 

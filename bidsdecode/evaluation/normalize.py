@@ -41,11 +41,22 @@ def normalize(X: Floats, how: str, runs: Ints, labelled: Flags) -> Floats:
         X -= X.mean(axis=1, keepdims=True)
         X /= _nonzero(np.sqrt(np.einsum("ij,ij->i", X, X) / X.shape[1]))[:, None]
     elif how != "none":
-        for rows in members(runs):
-            reference = X[rows[labelled[rows]] if labelled[rows].any() else rows]
-            block = X[rows] - reference.mean(axis=0, dtype=float).astype(X.dtype)
-            X[rows] = block / _nonzero(reference.std(axis=0)) if how == "zscore" else block
+        for rows in filter(len, members(runs)):
+            if rows[-1] - rows[0] < len(rows):
+                _centre(X[rows[0] : rows[-1] + 1], labelled[rows], how == "zscore")
+            else:
+                X[rows] = _centre(X[rows], labelled[rows], how == "zscore")
     return X
+
+
+def _centre(run: Floats, labelled: Flags, scale: bool) -> Floats:
+    """In place, by the labelled trials if there are any."""
+    reference = run[labelled] if labelled.any() and not labelled.all() else run
+    spread = reference.std(axis=0) if scale else None
+    run -= reference.mean(axis=0, dtype=float).astype(run.dtype)
+    if spread is not None:
+        run /= _nonzero(spread)
+    return run
 
 
 def _nonzero(spread: Floats) -> Floats:

@@ -1,5 +1,6 @@
 """Values to bytes on disk."""
 
+import csv
 import json
 from pathlib import Path
 from typing import Any
@@ -13,9 +14,18 @@ def write_json(path: Path, content: Any) -> None:
 
 
 def write_table(path: Path, frame: pd.DataFrame) -> None:
-    frame.replace("", None).to_csv(
-        path, sep="\t", index=False, na_rep="n/a", float_format="%.10g", lineterminator="\n"
-    )
+    """An atlas has hundreds of tables, and ``to_csv`` takes three times as long to format them."""
+    with path.open("w", encoding="utf-8", newline="") as stream:
+        writer = csv.writer(stream, delimiter="\t", lineterminator="\n")
+        writer.writerow(frame.columns)
+        writer.writerows(zip(*(_cells(column) for _, column in frame.items())))
+
+
+def _cells(column: pd.Series) -> list[Any]:
+    values = column.to_numpy(object, na_value="").tolist()
+    if column.dtype.kind == "f":
+        return ["n/a" if value == "" else f"{value:.10g}" for value in values]
+    return ["n/a" if value == "" else value for value in values]
 
 
 def write_image(path: Path, image: Any, compress: bool = True) -> None:
