@@ -70,6 +70,10 @@ def brain_sites(runs: Sequence[Run]) -> Geometry:
     return space.take(np.flatnonzero(inside))
 
 
+def given_shift(settings: Settings) -> float:
+    return 0.0 if settings.hrf_shift == "auto" else settings.hrf_shift
+
+
 def make_design(request: Request, settings: Settings, shift: float) -> Design:
     run = request.run
     design = Design(
@@ -91,6 +95,16 @@ def make_design(request: Request, settings: Settings, shift: float) -> Design:
     return design
 
 
+def read_series(run: Run, sites: Ints, settings: Settings) -> tuple[Series, Flags]:
+    """Also says which sites are finite and vary. The others are 0."""
+    data, censored = read_volumes(run.volumes, sites, settings.smoothing), run.confounds.censored
+    data[censored] = data[np.argmin(censored)]
+    low, high = data.min(axis=0), data.max(axis=0)
+    usable = np.isfinite(low) & np.isfinite(high) & (high > low)
+    data[:, ~usable] = 0
+    return Series.of(data, censored), usable
+
+
 def estimate(
     requests: Sequence[Request], sites: Ints, estimator: Any, settings: Settings, workers: Workers
 ) -> Estimates:
@@ -98,8 +112,7 @@ def estimate(
     tasks = [request.run.source.task for request in requests]
     timed = getattr(estimator, "uses_hrf", False)
     search = timed and settings.hrf_shift == "auto"
-    fixed = 0.0 if settings.hrf_shift == "auto" else settings.hrf_shift
-    shifts = dict.fromkeys(tasks, Shift(fixed, "", []))
+    shifts = dict.fromkeys(tasks, Shift(given_shift(settings), "", []))
     starts = np.cumsum([0, *(request.count for request in requests)])
     values = np.empty((starts[-1], len(sites)), dtype=np.float32)
     kept, usable = np.empty(len(values), bool), np.ones(len(sites), bool)
@@ -163,20 +176,14 @@ def _estimate_run(
 ) -> _RunEstimate:
     # An estimator may keep what it learns of one run, while other threads work on others.
     request, estimator = requests[number], deepcopy(estimator)
-    run, censored = request.run, request.run.confounds.censored
-    data = read_volumes(run.volumes, sites, settings.smoothing)
+    run = request.run
     if run.source.ready_made:
-        return _ready_made(data, request)
-    data[censored] = data[np.argmin(censored)]
-    low, high = data.min(axis=0), data.max(axis=0)
-    usable = np.isfinite(low) & np.isfinite(high) & (high > low)
-    data[:, ~usable] = 0
-    series = Series.of(data, censored)
-
+        return _ready_made(read_volumes(run.volumes, sites, settings.smoothing), request)
+    series, usable = read_series(run, sites, settings)
     design = make_design(request, settings, shifts[run.source.task].seconds)
-    operator = _operator(estimator, design, request)
+    operator = operator_of(estimator, design, request)
     kept = np.asarray(~np.isnan(operator).any(axis=1))
-    values = series.apply(np.nan_to_num(operator)) if request.count else data[:0]
+    values = series.apply(np.nan_to_num(operator)) if request.count else series.values[:0]
     if hasattr(estimator, "scale"):
         scale = estimator.scale(design, series)
         usable &= scale > 0
@@ -184,11 +191,11 @@ def _estimate_run(
     motion = None
     if run.confounds.motion is not None:
         plain = replace(design, confounds=design.confounds[:, :0])
-        motion = np.nan_to_num(_operator(estimator, plain, request)) @ run.confounds.motion
+        motion = np.nan_to_num(operator_of(estimator, plain, request)) @ run.confounds.motion
     return _RunEstimate(values, usable, kept, motion, evidence(design, series) if search else None)
 
 
-def _operator(estimator: Any, design: Design, request: Request) -> Floats:
+def operator_of(estimator: Any, design: Design, request: Request) -> Floats:
     try:
         return np.asarray(estimator.operator(design))[: request.count]
     except DataError as error:

@@ -13,7 +13,7 @@ from bidsdecode.evaluation.batch import Batch, Others, Scorer, Support
 from bidsdecode.evaluation.columns import by_feature
 from bidsdecode.evaluation.evaluation import Evaluation, FoldFit
 from bidsdecode.evaluation.folds import Fold
-from bidsdecode.evaluation.metrics import Errors, Sums, Tally, class_counts
+from bidsdecode.evaluation.metrics import Errors, Sums, Tally, has_every_class
 from bidsdecode.evaluation.model import UNSEEN, Fitted, Model
 from bidsdecode.evaluation.permutations import Permutations
 from bidsdecode.evaluation.problem import Problem
@@ -164,7 +164,7 @@ class Job:
         supports = [self.supports[index][number] if self.supports else None for index in part]
         fast = np.full(len(part), self.has_fast_decoder and not self.model.selectors)
         if n_classes:
-            fast &= class_counts(training, n_classes).all(axis=1)
+            fast &= has_every_class(training, n_classes)
         together = fast & [support is None and fold.is_plain for support in supports]
 
         scores = np.empty((len(part), len(fold.tested), max(n_classes, 1)))

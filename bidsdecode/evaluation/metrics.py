@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 from scipy.stats import rankdata
 
-from bidsdecode.arrays import Floats, Ints
+from bidsdecode.arrays import Flags, Floats, Ints
 
 METRICS = ("balanced_accuracy", "accuracy", "rank_accuracy", "auc")
 
@@ -38,6 +38,13 @@ def class_counts(labels: Ints, n_classes: int, weights: Floats | None = None) ->
     flat = None if weights is None else weights.ravel()
     sums = np.bincount((labels + starts).ravel(), flat, n_classes * starts.size)
     return sums.reshape(*shape, n_classes).astype(float)
+
+
+def has_every_class(labels: Ints, n_classes: int) -> Flags:
+    """For each row of (labelings, trials). The first few trials usually settle it."""
+    found = np.asarray(class_counts(labels[:, : 12 * n_classes], n_classes).all(axis=1))
+    found[~found] = class_counts(labels[~found], n_classes).all(axis=1)
+    return found
 
 
 def _by_class(scores: Floats) -> Floats:
@@ -128,6 +135,8 @@ class Tally(Sums):
         """scores: (..., trials, classes). truth: (..., trials)."""
         counted = partial(class_counts, truth, scores.shape[-1])
         trials, correct = counted(), counted(scores.argmax(axis=-1) == truth)
+        # Laid out once as the next two need it.
+        scores = np.moveaxis(_by_class(scores), 0, -1)
         ranks = counted(rank_accuracy(scores, truth))
         wins = _own_ranks(margins(scores), truth) - trials * (trials + 1) / 2
         return cls(trials, correct, ranks, wins, trials * (truth.shape[-1] - trials))

@@ -1,6 +1,6 @@
 """What an analysis is given: the data of one step, and the core's services."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, TypeVar
 
@@ -51,19 +51,17 @@ class Study:
     #: The columns of ``patterns.values`` that the geometry describes, if not all of them.
     columns: Ints | None = None
     #: Estimates the same trials with each of several estimators; None without the time series.
-    reestimate: Callable[[Sequence[Any]], list[Patterns]] | None = None
+    reestimate: Callable[[Sequence[Any]], Iterator[Patterns]] | None = None
 
-    def with_estimators(self, estimators: Sequence[Any]) -> list["Study"]:
-        """This study under each estimator, from one pass over the series, on the trials that all
-        can estimate. They share the first one's ``scale``."""
+    def with_estimators(self, estimators: Sequence[Any]) -> Iterator["Study"]:
+        """This study under one estimator after another, on the trials that all can estimate.
+        They share the first one's ``scale``. The series stay in memory meanwhile."""
         if self.reestimate is None:
             raise UsageError("This analysis needs time series, at the participant level.")
-        studies = []
         for patterns in self.reestimate(estimators):
             included, trials = included_trials(patterns.trials, self.settings)
             own = replace(patterns, geometry=self.patterns.geometry)
-            studies.append(replace(self, patterns=own, trials=trials, included=included))
-        return studies
+            yield replace(self, patterns=own, trials=trials, included=included)
 
     def split_by(self, splitter: Splitter) -> "Study":
         """The same study, for an analysis whose folds are part of its definition."""

@@ -1,18 +1,16 @@
 """A plan's patterns: estimated or reused, explained, and saved as beta series."""
 
 import logging
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from bidsdecode.arrays import Floats
 from bidsdecode.errors import UsageError
 from bidsdecode.estimation import cache
-from bidsdecode.estimation.design import Design, Series
 from bidsdecode.estimation.estimate import Estimates, estimate
+from bidsdecode.estimation.several import estimate_each
 from bidsdecode.estimation.shift import SUSPICIOUS, Shift
 from bidsdecode.inputs.background import background
 from bidsdecode.outputs.dataset import uri
@@ -47,40 +45,19 @@ def make_patterns(plan: Plan, workers: Workers) -> tuple[Patterns, dict[str, Shi
 
 def reestimate(
     plan: Plan, patterns: Patterns, workers: Workers, estimators: Sequence[Any]
-) -> list[Patterns]:
+) -> Iterator[Patterns]:
     """The plan's trials under each estimator, on the features of ``patterns``."""
     assert plan.trials is not None
     if plan.sources[0].ready_made:
         raise UsageError("This analysis needs time series, and the patterns are ready-made.")
-    count, sites = len(estimators), patterns.geometry.sites
-    requests = [replace(request, count=request.count * count) for request in plan.requests]
-    done = estimate(requests, sites, _Interleaved(estimators), plan.recipe.settings, workers)
-    kept = np.asarray(done.kept.reshape(-1, count).all(axis=1))
-    rows = (np.cumsum(done.kept) - 1).reshape(-1, count)[kept]
+    geometry, settings = patterns.geometry, plan.recipe.settings
+    kept, each = estimate_each(plan.requests, geometry.sites, estimators, settings, workers)
     if dropped := int((~kept).sum()):
         log.info(
             "%d trials are left out of this step, as some of their volumes are missing.", dropped
         )
-    values = done.values if kept.all() else done.values[rows.ravel()]
-    if len(done.sites) < len(sites):
-        values, usable = np.zeros((len(values), len(sites)), np.float32), values
-        values[:, np.searchsorted(sites, done.sites)] = usable
     trials = plan.trials.take(kept)
-    return [Patterns(values[number::count], trials, patterns.geometry) for number in range(count)]
-
-
-@dataclass(frozen=True)
-class _Interleaved:
-    """Several estimators as one, with a row for each under each pattern."""
-
-    estimators: Sequence[Any]
-
-    def operator(self, design: Design) -> Floats:
-        operators = np.stack([one.operator(design) for one in self.estimators], axis=1)
-        return operators.reshape(-1, len(design.times))
-
-    def scale(self, design: Design, series: Series) -> Floats:
-        return self.estimators[0].scale(design, series)
+    return (Patterns(values, trials, geometry) for values in each)
 
 
 def save_patterns(

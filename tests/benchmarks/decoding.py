@@ -14,8 +14,10 @@ import bidsdecode
 from tests.benchmarks.harness import CORES, Race, case
 from tests.benchmarks.inputs import arrays, patterns
 
+LEDOIT = "lda:shrinkage=ledoit-wolf"
 PEERS = {
     "lda": LinearDiscriminantAnalysis(solver="lsqr", shrinkage="auto"),
+    LEDOIT: LinearDiscriminantAnalysis(solver="lsqr", shrinkage="auto"),
     "gnb": GaussianNB(),
     "svm": LinearSVC(),
     "svm:loss=hinge": SVC(kernel="linear"),
@@ -52,6 +54,7 @@ def pipeline(decoder, selector):
 @case("`ridge`, all voxels", "full", "`RidgeClassifier`", 2, ["ridge", "none", "full", 0.93])
 @case("`knn`, all voxels", "full", "`KNeighborsClassifier`", 2, ["knn", "none", "full", 0.93])
 @case("`gnb`, all voxels", "full", "`GaussianNB`", 2, ["gnb", "none", "full"])
+@case(f"`{LEDOIT}`", "region", "shrinkage LDA", 2, [LEDOIT, "none", "region", 0.93])
 @case("`lda`", "region", "shrinkage LDA", 2, ["lda", "none", "region", 0.8])
 @case("`fisher` and `lda`", "60 classes", SELECTED, 2, ["lda", "fisher", "60 classes", 0.8])
 @case("`fisher` and `lda`", "5,000 trials", SELECTED, 2, ["lda", "fisher", "5,000 trials", 0.8])

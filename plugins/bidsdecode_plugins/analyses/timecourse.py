@@ -8,7 +8,17 @@ import numpy as np
 import pandas as pd
 from pydantic import PositiveFloat
 
-from bidsdecode import COLOURS, Figure, Gathered, Problem, Results, Score, Study, UsageError
+from bidsdecode import (
+    COLOURS,
+    Figure,
+    Gathered,
+    Permutations,
+    Problem,
+    Results,
+    Score,
+    Study,
+    UsageError,
+)
 from bidsdecode_plugins.estimators.sampling import AtDelay
 
 _MOST_DELAYS = 60
@@ -30,20 +40,19 @@ class TimeCourse:
         return [study.problem(target, numeric=True) for target in study.settings.target]
 
     def run(self, study: Study) -> Results:
-        delays, scores = np.arange(self.start, self.stop + 1e-9, self.step).round(6).tolist(), []
-        studies = study.with_estimators([AtDelay(delay) for delay in delays])
-        for problem in self.problems(studies[0]):
+        delays = np.arange(self.start, self.stop + 1e-9, self.step).round(6).tolist()
+        posed: list[tuple[Problem, Permutations, list[Score]]] = []
+        for delay, own in zip(delays, study.with_estimators([AtDelay(one) for one in delays])):
             # The same permutations at every delay let the core correct over them.
-            permutations = studies[0].permutations(problem, 200)
-            for delay, own in zip(delays, studies):
-                X = own.values(problem)
+            posed = posed or [(one, own.permutations(one, 200), []) for one in self.problems(own)]
+            for problem, permutations, found in posed:
+                X, label = own.values(problem), f"{delay:g} s"
                 for region in study.regions:
-                    done = own.cross_validate(
-                        problem, X, permutations, region, label=f"{delay:g} s"
-                    )
+                    done = own.cross_validate(problem, X, permutations, region, label=label)
                     for score in done.summary(target=problem.target, roi=region.name):
                         score.extra["delay"] = delay
-                        scores.append(score)
+                        found.append(score)
+        scores = [score for _, _, found in posed for score in found]
         return Results(scores, figures=_figures(scores))
 
     def summarise(self, gathered: Gathered) -> Results:

@@ -17,6 +17,7 @@ from scipy.linalg import lapack, solve_triangular
 from bidsdecode import Floats, Ints, side_by_side
 
 _ROWS_PER_TILE = 512
+_COLUMNS_PER_BLOCK = 512
 
 
 @dataclass(frozen=True)
@@ -131,7 +132,8 @@ def _inner_products(X: Floats) -> Floats:
 
     def fill(tile: tuple[slice, slice]) -> None:
         products[tile] = X[tile[0]] @ X[tile[1]].T
-        products[tile[::-1]] = products[tile].T
+        if tile[0] != tile[1]:
+            products[tile[::-1]] = products[tile].T
 
     side_by_side(fill, [*combinations(parts, 2), *zip(parts, parts)])
     return products
@@ -166,5 +168,6 @@ def _span(
 
 
 def _product(mix: Floats, X: Floats) -> Floats:
-    """``mix @ X`` without a float64 copy of X."""
-    return (mix.astype(X.dtype) @ X).astype(float)
+    """``mix @ X`` without a float64 copy of X. For a few rows, narrow blocks take half the time."""
+    mix, starts = mix.astype(X.dtype), range(0, X.shape[1], _COLUMNS_PER_BLOCK)
+    return np.hstack([mix @ X[:, at : at + _COLUMNS_PER_BLOCK] for at in starts], dtype=float)
