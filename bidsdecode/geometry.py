@@ -9,7 +9,7 @@ from typing import Any, Self
 import nibabel as nib
 import numpy as np
 
-from bidsdecode.arrays import Floats, Ints, Texts
+from bidsdecode.arrays import Floats, Ints, Texts, spread
 
 #: Keeps a feature at exactly the radius, whatever the rounding of its position.
 _MARGIN = 1 + 1e-6
@@ -93,13 +93,6 @@ class Geometry(ABC):
         """A nibabel image for each ending. values: (features,) or (volumes, features)."""
         return []
 
-    def _filled(self, values: Floats, fill: float, dtype: Any = np.float32) -> Floats:
-        full = np.full((*values.shape[:-1], self.size), fill, dtype)
-        # A row at a time is several times quicker than all at once.
-        for row, own in zip(np.atleast_2d(full), np.atleast_2d(values)):
-            row[self.sites] = own
-        return full
-
 
 @dataclass(frozen=True, eq=False)
 class Points(Geometry):
@@ -182,7 +175,8 @@ class Volume(Geometry):
         return replace(self, affine=np.eye(4))
 
     def image(self, values: Floats, fill: float = 0.0) -> Any:
-        full = self._filled(values, fill, np.uint8 if values.dtype == bool else np.float32)
+        dtype = np.uint8 if values.dtype == bool else np.float32
+        full = spread(values, self.sites, self.size, fill, dtype)
         image = nib.Nifti1Image(
             full.T.reshape(self.shape + values.shape[:-1], order="F"), self.affine
         )

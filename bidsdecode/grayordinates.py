@@ -8,7 +8,7 @@ from typing import Any
 import nibabel as nib
 import numpy as np
 
-from bidsdecode.arrays import Floats, Ints
+from bidsdecode.arrays import Floats, Ints, spread
 from bidsdecode.errors import UsageError
 from bidsdecode.geometry import Geometry, Volume, as_sets
 
@@ -154,7 +154,7 @@ class Grayordinates(Geometry):
         )
 
     def images(self, values: Floats, fill: float = 0.0, names: Sequence[str] = ()) -> list[Any]:
-        full = np.atleast_2d(self._filled(values, fill))
+        full = np.atleast_2d(spread(values, self.sites, self.size, fill))
         names = names or [str(number + 1) for number in range(len(full))]
         if self.cifti:
             image = nib.Cifti2Image(full, (nib.cifti2.ScalarAxis(list(names)), self.axis))

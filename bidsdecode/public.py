@@ -1,7 +1,7 @@
 """What ``from bidsdecode import ...`` offers."""
 
 from bidsdecode.api import decode, run
-from bidsdecode.arrays import Floats, Ints, Texts
+from bidsdecode.arrays import Floats, Ints, Texts, spread
 from bidsdecode.errors import BidsdecodeError, DataError, UsageError
 from bidsdecode.estimation.design import Design, Series
 from bidsdecode.evaluation.batch import Batch, Others, Scorer, SetBatch
@@ -86,4 +86,5 @@ __all__ = [
     "run",
     "side_by_side",
     "sign_flip_p",
+    "spread",
 ]

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bidsdecode.arrays import Floats
+from bidsdecode.arrays import Floats, spread
 from bidsdecode.errors import BidsdecodeError, listing
 from bidsdecode.inference import binomial_p, interval, p_value
 from bidsdecode.notes import Note
@@ -95,9 +95,7 @@ class Map:
 
     def spread(self, features: Any, size: int) -> Floats:
         """The values, which are those of some ``features``, among ``size`` of them."""
-        whole = np.full((*self.values.shape[:-1], size), self.fill, np.float32)
-        whole[..., features] = self.values
-        return whole
+        return spread(self.values, features, size, self.fill)
 
 
 @dataclass

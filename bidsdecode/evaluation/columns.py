@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from bidsdecode.arrays import Floats
+from bidsdecode.arrays import Floats, Ints
 from bidsdecode.workers import Workers
 
 _VALUES_PER_BLOCK = 2**19
@@ -21,3 +21,8 @@ def by_feature(block: Callable[[slice], Floats], n_features: int, workers: Worke
 
     workers.here(fill, range(0, n_features, step))
     return whole
+
+
+def take_rows(X: Floats, rows: Ints) -> Floats:
+    """``X[rows]``, stored in the same order as X."""
+    return X.T.take(rows, axis=1).T if X.flags.f_contiguous else X[rows]

@@ -10,7 +10,7 @@ import numpy as np
 from bidsdecode.arrays import Floats, Ints
 from bidsdecode.errors import DataError, UsageError
 from bidsdecode.evaluation.batch import Batch, Others, Scorer, Support
-from bidsdecode.evaluation.columns import by_feature
+from bidsdecode.evaluation.columns import by_feature, take_rows
 from bidsdecode.evaluation.evaluation import Evaluation, FoldFit
 from bidsdecode.evaluation.folds import Fold
 from bidsdecode.evaluation.metrics import Errors, Sums, Tally, has_every_class
@@ -50,9 +50,9 @@ def cross_validate(
         done = workers.map(job.select, parts, label and f"{label}, selecting")
         job.supports = [supports for part in done for supports in part]
         job.model = Model(model.selectors[1:], model.decoder)
-    selections = sum(kept is not None for supports in job.supports for kept in supports)
-    if selections > 500:
-        # Scattered columns are slow to gather, so many selections repay a transposed copy.
+    selections = [len(kept) for supports in job.supports for kept in supports if kept is not None]
+    # A scattered column costs as much to gather as 16 adjacent ones, so many repay a transposed copy.
+    if np.minimum(16 * np.array(selections), X.shape[1]).sum() > 12 * X.shape[1]:
         job.by_feature = by_feature(lambda columns: X[:, columns], X.shape[1], workers)
 
     largest = max(len(fold.tested) for fold in problem.folds) * max(len(problem.classes), 1)
@@ -150,7 +150,7 @@ class Job:
             supports = selectors[0].select_batch(self.batch(range(1), folds))[0]
             selectors = selectors[1:]
         for number, fold in enumerate(folds if selectors else ()):
-            X = self._columns(supports[number])[fold.train]
+            X = take_rows(self._columns(supports[number]), fold.train)
             supports[number] = self._fit(Model(selectors, None), X, fold, 0, supports[number])[1]
             if supports[number] is None:
                 raise UsageError("This analysis needs selectors that keep features, not mix them.")
@@ -198,9 +198,7 @@ class Job:
     def _columns(self, support: Support) -> Floats:
         if support is None:
             return self.X
-        if self.by_feature is None:
-            return self.X.take(support, axis=1)
-        return np.ascontiguousarray(self.by_feature[support].T)
+        return self.X.take(support, 1) if self.by_feature is None else self.by_feature[support].T
 
     def _fit_alone(self, fold: Fold, index: int, support: Support, fast: bool) -> FoldFit:
         X, train, test = self._columns(support), fold.train, fold.test
@@ -210,14 +208,16 @@ class Job:
             train, test = np.split(np.arange(len(X)), [len(train)])
         y, n_classes = self.labels[index, fold.train], len(self.problem.classes)
         if fast:
-            scores, weights = self.model.decoder.batch(X)(
+            scores, weights = self.model.decoder.batch(np.ascontiguousarray(X))(
                 train, test, y[None], n_classes, index == 0
             )
             return FoldFit(
                 scores[0], np.arange(X.shape[1]) if support is None else support, weights
             )
-        fitted, features = self._fit(self.model, X[train], fold, index, support)
-        return FoldFit(fitted.scores(X[test], n_classes), features, fitted.weights(n_classes))
+        fitted, features = self._fit(self.model, take_rows(X, train), fold, index, support)
+        return FoldFit(
+            fitted.scores(take_rows(X, test), n_classes), features, fitted.weights(n_classes)
+        )
 
     def _fit(
         self, model: Model, X: Floats, fold: Fold, index: int, support: Support

@@ -169,7 +169,11 @@ class Study:
             folds: list[Fold] = problem.folds[part.start : part.stop]
             return fit(job.batch(range(1), folds), lambda: job.select_only(folds))
 
-        return list(self.workers.map(task, chunks(len(problem.folds), size), label))
+        parts = chunks(len(problem.folds), size)
+        if len(parts) > 1:
+            # Forked workers then need not each compile or load the selectors' kernels.
+            task(range(1))
+        return list(self.workers.map(task, parts, label))
 
     def _unmerged(self, problem: Problem, region: Region | None, model: Model) -> Floats | None:
         trials = problem.unmerged

@@ -3,6 +3,7 @@
 import logging
 from dataclasses import asdict, replace
 from functools import partial
+from itertools import chain
 from pathlib import Path
 
 from bidsdecode import notes
@@ -71,7 +72,10 @@ def run_participants(bids_dir: Path, root: Path, recipe: Recipe, keep_all: bool)
     side_by_side = min(capacity[id(plan)][1] for plan in ready)
     whole = side_by_side == max(capacity[id(plan)][0] for plan in ready) <= len(ready)
     job = partial(_attempt, ready, [capacity[id(p)][0] for p in ready], links, features, keep_all)
-    for plan, done in zip(ready, Workers(side_by_side if whole else 1).map(job, range(len(ready)))):
+    # One who would be left to run alone gets all the workers instead.
+    shared = len(ready) - (len(ready) % side_by_side == 1) if whole else 0
+    first, rest = range(shared), range(shared, len(ready))
+    for plan, done in zip(ready, chain(Workers(side_by_side).map(job, first), map(job, rest))):
         if isinstance(done, BidsdecodeError):
             outcome.failures[plan.destination.title] = done
         else:

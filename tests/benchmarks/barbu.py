@@ -14,12 +14,13 @@ import bidsdecode
 from bidsdecode.evaluation.searchlight import Searchlight
 from bidsdecode_plugins.selectors.lddr import class_scores
 from tests.benchmarks.commands import command
-from tests.benchmarks.harness import CORES, Race, Sampled, case, scratch
+from tests.benchmarks.harness import CORES, Race, Sampled, case, scratch, timed
 from tests.benchmarks.inputs import made_once, saved_patterns, study
 from tests.support import one, read_tsv, value
 
 TARGETS = ["actor", "verb", "object", "direction", "location"]
 PRESET = ("--preset", "barbu2014", "--target", *TARGETS)
+FITS = "scikit-learn, fits alone"
 SLOW = ("--skip-step", "searchlight", "zeroshot")
 
 
@@ -39,12 +40,6 @@ def models(trials):
             yield y
 
 
-def timed(job, *arguments):
-    start = time.perf_counter()
-    job(*arguments)
-    return time.perf_counter() - start
-
-
 def plain_fit(X, y):
     X, y = X[y >= 0], y[y >= 0]
     X = SelectKBest(k=4000).fit_transform(X, y)
@@ -53,23 +48,25 @@ def plain_fit(X, y):
     LinearSVC().fit(SelectFromModel(lasso, threshold=1e-12).fit_transform(X, H), y)
 
 
-@case("`barbu2014` without its searchlights", "1 of 7 × full", "scikit-learn, fits alone")
+@case("The participant level of `barbu2014`, without searchlights", "7 × full", FITS)
 def barbu_participant():
-    X, trials, _ = saved_patterns(cohort())[0]
+    """It completes the cohort's results, from which the group level then starts."""
+    root = cohort()
+    X, trials, _ = saved_patterns(root)[0]
 
     def ours():
-        with scratch() as out:
-            how = ("--participant-label", "01", "--skip-step", "searchlight")
-            command(study("sentences"), out, "participant", *PRESET, *how)
-            scores = read_tsv(one(out, "*_scores.tsv"))
-            return value(scores, step="within", target="verb", model="single")
+        with scratch() as work:
+            how = ("--skip-step", "searchlight", "--overwrite", "--work-dir", work)
+            command(study("sentences"), root, "participant", *PRESET, *how)
+        scores = read_tsv(one(root / "sub-01", "*_scores.tsv"))
+        return value(scores, step="within", target="verb", model="single")
 
     def peer():
         labels = list(models(trials))
         seconds = [timed(plain_fit, X[:504], y[:504]) for y in labels]
         # Zero-shot refits two single classifiers for each combination of each of the 8 pairs.
         refits = 2 * sum(y.max() + 1 for y in labels[5:13])
-        total = 8 * (40 * sum(seconds) + 10 * refits * np.mean(seconds[:5]))
+        total = 7 * 8 * (40 * sum(seconds) + 10 * refits * np.mean(seconds[:5]))
         return Sampled(None, total / CORES - sum(seconds))
 
     return Race(ours, peer, lambda ours, _: ours > 0.4)

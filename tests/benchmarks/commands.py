@@ -3,11 +3,13 @@
 import subprocess
 import sys
 import time
+from dataclasses import replace
 from pathlib import Path
 
 import nibabel as nib
 import numpy as np
 from joblib import Parallel, delayed
+from sklearn.model_selection import LeaveOneGroupOut, permutation_test_score
 
 from bidsdecode.estimation.estimate import estimate
 from bidsdecode.inputs.confounds import MOTION
@@ -15,6 +17,7 @@ from bidsdecode.inputs.dataset import Dataset
 from bidsdecode.recipe import make_recipe
 from bidsdecode.workers import Workers, one_blas_thread
 from bidsdecode.workflow.plan import plan_participant
+from tests.benchmarks.decoding import pipeline
 from tests.benchmarks.harness import CORES, Race, Sampled, case, scratch
 from tests.benchmarks.inputs import made_once, patterns, study
 from tests.support import one, read_tsv, value
@@ -122,7 +125,6 @@ def default_command(name, *options):
 
     def peer():
         from nilearn.decoding import Decoder
-        from sklearn.model_selection import LeaveOneGroupOut
 
         # Ours pays for its imports, and so does the script.
         subprocess.call([sys.executable, "-c", "import nilearn.decoding, nilearn.glm.first_level"])
@@ -133,6 +135,22 @@ def default_command(name, *options):
         return Sampled(None, skipped)
 
     return Race(ours, peer, lambda ours, _: ours > 0.4, pooled=True)
+
+
+@case(DEFAULT, "tiny", "nilearn LSS and `permutation_test_score`, with no report")
+def default_command_tested(sample=20):
+    X, y, runs, _ = patterns("tiny")
+    plain = default_command("tiny")
+
+    def peer():
+        skipped, start = plain.peer().skipped, time.perf_counter()
+        how = {"groups": runs, "cv": LeaveOneGroupOut(), "n_jobs": CORES}
+        permutation_test_score(pipeline("lda", "fisher"), X, y, n_permutations=sample, **how)
+        return Sampled(
+            None, skipped + (time.perf_counter() - start) * (1000 - sample) / (sample + CORES)
+        )
+
+    return replace(plain, peer=peer)
 
 
 @case("Start-up, one of 1,000 participants", "tiny", "one of 1", 0.83)

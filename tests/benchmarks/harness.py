@@ -72,6 +72,12 @@ def scratch():
     return tempfile.TemporaryDirectory(dir=INPUTS)
 
 
+def timed(job, *arguments):
+    start = time.perf_counter()
+    job(*arguments)
+    return time.perf_counter() - start
+
+
 def _prepare(module, function, arguments):
     return getattr(importlib.import_module(module), function)(*arguments)
 

@@ -1,22 +1,24 @@
 """The analyses of Just et al. (2010) at the paper's size, against plain loops."""
 
-import time
 from itertools import combinations
+from pathlib import Path
 
 import nibabel as nib
 import numpy as np
 from joblib import Parallel, delayed
 from scipy.stats import zscore
+from sklearn.naive_bayes import GaussianNB
 
 from bidsdecode.outputs.reader import find_saved
 from bidsdecode.simulate import Scanner, Words, simulate
 from tests.benchmarks.commands import command
-from tests.benchmarks.harness import CORES, INPUTS, Race, Sampled, case
+from tests.benchmarks.harness import CORES, INPUTS, Race, Sampled, case, scratch, timed
 from tests.benchmarks.inputs import made_once
 from tests.plugins.just import WordStudy
 from tests.support import one, read_tsv, value
 
 SCANNER = Scanner(shape=(36, 42, 28), voxels=20_000)
+SIZE = "11 × 360 × 20,000"
 PAIRS = list(combinations(range(60), 2))
 
 
@@ -97,54 +99,69 @@ def plain_fold(images, lobes, pair, tested):
     return matched(images[tested][..., best].mean(axis=0), scores, scores[:2], pair)
 
 
-@case(
-    "The group level of `just2010`",
-    "11 × 360 × 20,000",
-    "its two generative steps alone, with statsmodels",
-    20,
-)
-def just_preset():
+def words():
     def make(root):
-        simulate(
-            root / "bids", Words(size=25), SCANNER, participants=11, raw_images=False, nprocs=CORES
-        )
-        truth = root / "bids" / "derivatives" / "truth"
-        given = (
-            "--atlas",
-            truth / "atlas.nii.gz",
-            "--features",
-            truth / "features.tsv",
-            "--target",
-            "word",
-        )
-        start = time.perf_counter()
-        command(root / "bids", root / "out", "participant", "--preset", "just2010", *given)
-        (root / "seconds.txt").write_text(f"{time.perf_counter() - start:.0f}")
-        # The settings that were recorded name the folder as it is called while it is made.
-        for path in (root / "out").rglob("*_scores.json"):
-            path.write_text(path.read_text().replace("words.partial", "words"))
+        simulate(root, Words(size=25), SCANNER, participants=11, raw_images=False, nprocs=CORES)
 
-    root = made_once("words", make)
+    return made_once("words", make)
+
+
+def participant_level(out):
+    truth = words() / "derivatives" / "truth"
+    given = ("--atlas", truth / "atlas.nii.gz", "--features", truth / "features.tsv")
+    command(words(), out, "participant", "--preset", "just2010", "--target", "word", *given)
+
+
+def word_images(saved):
+    """(presentations, words, voxels)."""
+    geometry, entries = saved.geometry(), saved.entries("patterns")
+    return np.array(
+        [saved.values(e, geometry)[np.argsort(saved.trials(e)["word"])] for e in entries]
+    )
+
+
+def identified(images, pair):
+    train = np.delete(images, pair, axis=0)
+    best = np.argpartition(-stability(train), 80)[:80]
+    model = GaussianNB().fit(train[..., best].reshape(-1, 80), np.tile(range(60), len(train)))
+    return model.predict_log_proba(images[..., best][list(pair)].mean(axis=0))
+
+
+@case("The participant level of `just2010`", SIZE, "NumPy and `GaussianNB`, fits alone")
+def just_participants(sample=30):
+    images = word_images(find_saved(made_once("just", participant_level))[0])
 
     def ours():
-        command(root / "bids", root / "out", "group", "--overwrite")
-        scores = read_tsv(one(root / "out" / "group", "*_scores.tsv"))
+        with scratch() as out:
+            participant_level(out)
+            scores = read_tsv(one(Path(out) / "sub-01", "*_scores.tsv"))
+        return value(scores, "rank_accuracy", step="stability")
+
+    def peer():
+        features = np.random.default_rng(0).normal(size=(60, 25))
+        folds = sum(timed(identified, images, pair) for pair in combinations(range(6), 2))
+        pairs = timed(numpy_folds, images, features, PAIRS[:sample])
+        # Two steps of 101 labelings, and one that leaves each pair of words out.
+        total = 11 * (2 * 101 * folds + pairs * len(PAIRS) / sample)
+        return Sampled(None, total / CORES - folds - pairs)
+
+    return Race(ours, peer, lambda ours, _: ours > 0.6)
+
+
+@case("The group level of `just2010`", SIZE, "its two generative steps alone, with statsmodels", 20)
+def just_group():
+    root = made_once("just", participant_level)
+
+    def ours():
+        command(words(), root, "group", "--overwrite")
+        scores = read_tsv(one(root / "group", "*_scores.tsv"))
         return value(scores, "pairwise_accuracy", step="generative", participant_id="mean")
 
     def peer():
-        saved, images = find_saved(root / "out"), []
-        geometry = saved[0].geometry()
-        lobes = (geometry.sample(nib.load(one(root / "bids", "atlas.nii.gz"))) - 1) // 2
-        for own in saved:
-            images.append(
-                [
-                    own.values(e, geometry)[np.argsort(own.trials(e)["word"])]
-                    for e in own.entries("patterns")
-                ]
-            )
-        images, start = np.array(images), time.perf_counter()
-        for number in range(5):
-            plain_fold(images, lobes, PAIRS[300 * number], number)
-        return Sampled(None, (time.perf_counter() - start) / 5 * (2 * 11 * len(PAIRS) / CORES))
+        saved = find_saved(root)
+        lobes = (saved[0].geometry().sample(nib.load(one(words(), "atlas.nii.gz"))) - 1) // 2
+        images = np.array([word_images(own) for own in saved])
+        seconds = sum(timed(plain_fold, images, lobes, PAIRS[300 * n], n) for n in range(5))
+        return Sampled(None, seconds / 5 * (2 * 11 * len(PAIRS) / CORES))
 
     return Race(ours, peer, lambda ours, _: ours > 0.8)

@@ -19,10 +19,11 @@ from bidsdecode import (
     Results,
     Study,
     Table,
+    spread,
 )
 from bidsdecode_plugins.analyses import figures
 from bidsdecode_plugins.analyses.combinations import Columns, Factorial, name_of
-from bidsdecode_plugins.analyses.searchlight import Searchlight, search_regions, spread
+from bidsdecode_plugins.analyses.searchlight import Searchlight, search_regions
 
 _TEXT = (
     "Overlap is intersection over union of the constituents' regions; coverage, the share of the "

@@ -11,7 +11,6 @@ from bidsdecode import (
     Floats,
     Gathered,
     Geometry,
-    Ints,
     Map,
     Problem,
     Region,
@@ -23,6 +22,7 @@ from bidsdecode import (
     chance,
     map_inference,
     p_value,
+    spread,
 )
 
 Metric = Literal["balanced_accuracy", "accuracy", "rank_accuracy", "auc"]
@@ -110,13 +110,6 @@ def describe_map(
             Map("null", whole(values[1:]), "Permuted maps.", dict(where), names, averaged=False)
         )
     return Results([score], maps=maps)
-
-
-def spread(values: Floats, features: Ints, size: int, fill: float = 0.0) -> Floats:
-    """A region's values among all the features."""
-    whole = np.full((*values.shape[:-1], size), fill, np.float32)
-    whole[..., features] = values
-    return whole
 
 
 def infer_maps(gathered: Gathered, metric: str) -> Results:

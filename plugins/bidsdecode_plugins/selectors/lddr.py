@@ -50,7 +50,7 @@ def group_lasso(columns: Floats, targets: Floats, fraction: float) -> Floats:
     Coordinate descent on a working set that grows by the features that most want to enter.
     """
     weights, residuals = np.zeros((len(columns), len(targets)), np.float32), targets.copy()
-    pull = np.linalg.norm(columns @ residuals.T, axis=1)
+    pull = _pulls(columns, residuals)
     penalty, precision = fraction * float(pull.max()), 0.05
     for _ in range(100 if penalty > 0 else 0):
         active = np.asarray(weights.any(axis=1))
@@ -63,8 +63,18 @@ def group_lasso(columns: Floats, targets: Floats, fraction: float) -> Floats:
         _descend(working, own, residuals, np.float32(penalty), precision)
         weights[active] = own
         residuals = targets - own.T @ working
-        pull = np.linalg.norm(columns @ residuals.T, axis=1)
+        pull = _pulls(columns, residuals)
     return weights
+
+
+@kernel
+def _pulls(columns: Floats, residuals: Floats) -> Floats:
+    """The length of each feature's gradient. BLAS multiplies small blocks without copying them."""
+    lengths = np.empty(len(columns), np.float32)
+    for start in range(0, len(columns), 4 * _BLOCK):
+        rows = slice(start, start + 4 * _BLOCK)
+        lengths[rows] = np.sqrt(((residuals @ columns[rows].T) ** 2).sum(axis=0))
+    return lengths
 
 
 @kernel
