@@ -5,6 +5,7 @@ import numba
 import numpy as np
 import pytest
 from nilearn.decoding import SearchLight
+from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import LeaveOneGroupOut, cross_val_predict
 from sklearn.svm import LinearSVC
 
@@ -45,7 +46,13 @@ def test_neighbours_are_by_distance_in_mm_on_any_grid(radius):
 
 @pytest.mark.filterwarnings("ignore")
 @pytest.mark.parametrize(
-    ("spec", "peer"), [("gnb", GNB()), ("lda", LDA()), ("svm", LinearSVC(tol=1e-8))]
+    ("spec", "peer"),
+    [
+        ("gnb", GNB()),
+        ("lda", LDA()),
+        ("svm", LinearSVC(tol=1e-8)),
+        ("logistic", LogisticRegression(tol=1e-8)),
+    ],
 )
 def test_maps_match_nilearn(spec, peer):
     X, y, runs = planted(features=60, effect=0.2, runs=4)
@@ -64,6 +71,7 @@ def test_maps_match_nilearn(spec, peer):
         ("gnb", "run", 5),
         ("lda", "run", 5),
         ("lda:shrinkage=0.3", "cross:column=half", 20),
+        ("logistic", "run", 5),
         ("svm", "run", 4),
         ("svm:C=100", "item", 20),
     ],

@@ -17,16 +17,21 @@ class Correlation(Decoder):
         return _unit(X.astype(float)) @ self.means_.T
 
     def batch(self, X: Floats) -> Scorer:
-        gram = Gram(X - X.mean(axis=1, keepdims=True))
+        wide = X.shape[1] > len(X)
+        X = X - X.mean(axis=1, keepdims=True, dtype=X.dtype if wide else float)
+        gram, lengths = Gram(X), np.einsum("ij,ij->i", X, X)
 
         def score(
             train: Ints, test: Ints, labels: Ints, n_classes: int, weigh: bool
         ) -> tuple[Floats, None]:
-            products = gram.products[0]
             member = indicators(labels, n_classes).reshape(-1, len(train))
-            sizes = np.einsum("ij,ij->i", member @ products[np.ix_(train, train)], member)
-            norms = np.sqrt(np.maximum(np.outer(sizes, products.diagonal()[test]), 1e-300))
-            scores = member @ products[np.ix_(train, test)] / norms
+            if wide:
+                along = member @ gram.products[0][train]
+                sizes, along = np.vecdot(along[:, train], member), along[:, test]
+            else:
+                sums = member @ X[train]
+                sizes, along = np.vecdot(sums, sums), sums @ X[test].T
+            scores = along / np.sqrt(np.maximum(np.outer(sizes, lengths[test]), 1e-300))
             return scores.reshape(len(labels), n_classes, -1).swapaxes(1, 2), None
 
         return score

@@ -36,8 +36,13 @@ class KNN(Decoder):
 
     def _votes(self, gram: Gram, train: Ints, test: Ints, labels: Ints, n_classes: int) -> Floats:
         products = gram.products[0]
-        distances = products.diagonal()[train] - 2 * products[np.ix_(test, train)]
-        nearest = np.argsort(distances, axis=1, kind="stable")[:, : self.k]
+        distances = products[test].take(train, axis=1)
+        np.subtract(products.diagonal()[train] / 2, distances, out=distances)
+        nearest = np.empty((len(test), min(self.k, len(train))), np.intp)
+        # A few passes are far quicker than a sort, and give a tie to the first trial.
+        for column in nearest.T:
+            column[:] = distances.argmin(axis=1)
+            distances[np.arange(len(test)), column] = np.inf
         counts = indicators(labels, n_classes, bool).sum(axis=2)
         votes = (labels[:, nearest, None] == np.arange(n_classes)).sum(axis=2) / counts[:, None]
         return votes / votes.sum(axis=2, keepdims=True)

@@ -4,8 +4,9 @@ import numpy as np
 from pydantic import PositiveFloat
 from scipy.linalg import eigh
 
-from bidsdecode import Floats, Ints
+from bidsdecode import Floats, Ints, SetBatch
 from bidsdecode_plugins.decoders.base import LinearDecoder, Solver, balanced_weights, indicators
+from bidsdecode_plugins.spheres.weighted import WeightedFit, sphere_scores
 
 _MEMORY = 8
 _MOST_STEPS = 1000
@@ -19,6 +20,15 @@ class Logistic(LinearDecoder):
         self.C = C
 
     def _solver(self, A: Floats, n_classes: int, n_features: int) -> Solver:
+        fit = self._weighted(A, n_classes)
+        return lambda labels: fit(
+            labels, np.array([balanced_weights(y, n_classes) for y in labels])
+        )
+
+    def batch_sets(self, batch: SetBatch) -> Floats | None:
+        return sphere_scores(batch, self._weighted)
+
+    def _weighted(self, A: Floats, n_classes: int) -> WeightedFit:
         centre = A.mean(axis=0)
         values, vectors = eigh((A - centre).T @ (A - centre), driver="evd", check_finite=False)
         # Along principal axes, scaled by their rough curvature, few steps are needed.
@@ -27,10 +37,9 @@ class Logistic(LinearDecoder):
         scale = 1 / np.sqrt(penalty + 0.02 * np.append(np.maximum(values, 0), len(A)))
         design = np.column_stack([(A - centre) @ vectors, np.ones(len(A))]) * scale
 
-        def solve(labels: Ints) -> tuple[Floats, Floats]:
-            weights = np.array([balanced_weights(y, n_classes) for y in labels])[:, None]
+        def solve(labels: Ints, weights: Floats) -> tuple[Floats, Floats]:
             member = indicators(labels, n_classes)
-            solution = _minimise(design, member, weights, penalty * scale**2) * scale
+            solution = _minimise(design, member, weights[:, None], penalty * scale**2) * scale
             coefficients = solution[..., :-1] @ vectors.T
             return coefficients, solution[..., -1] - coefficients @ centre
 

@@ -5,6 +5,7 @@ import numpy as np
 from bidsdecode import Floats, SetBatch
 from bidsdecode_plugins.decoders.squared_hinge import solve
 from bidsdecode_plugins.spheres.moments import tested_rows
+from bidsdecode_plugins.spheres.weighted import fold_weights
 
 
 def sphere_scores(batch: SetBatch, C: float) -> Floats:
@@ -12,19 +13,13 @@ def sphere_scores(batch: SetBatch, C: float) -> Floats:
     signs, costs, outputs = [], [], []
     for y, size, end in zip(batch.labels, batch.n_classes, np.cumsum(batch.n_classes)):
         # A fold's test trials cost nothing, and carry no sign, so they have no part in its fit.
-        own = np.zeros((2, len(batch.folds), trials), np.float32)
-        for cost, known, fold in zip(*own, batch.folds):
-            counts = np.bincount(y[fold.train], minlength=size)
-            cost[fold.train] = (
-                C * len(fold.train) / (np.count_nonzero(counts) * counts[y[fold.train]])
-            )
-            known[fold.train] = 1
+        weights = fold_weights(batch.folds, y)
         # With two classes, one problem decides, and the first class's score stays 0.
         for k in range(size)[-1 if size == 2 else 0 :]:
-            signs.append(np.where(y == k, 1, -1).astype(np.float32) * own[1])
-            costs.append(own[0])
+            signs.append(np.where(y == k, 1, -1) * (weights > 0))
+            costs.append(C * weights)
             outputs.append(end - size + k)
-    all_signs, all_costs = np.concatenate(signs), np.concatenate(costs)
+    all_signs, all_costs = (np.concatenate(one, dtype=np.float32) for one in (signs, costs))
     fold_of = np.repeat(np.arange(len(batch.folds)), np.diff(starts))
     by_feature = np.vstack([batch.X.T, np.ones(trials)])
     scores = np.zeros((batch.sets.shape[0], batch.n_classes.sum(), len(rows)), np.float32)

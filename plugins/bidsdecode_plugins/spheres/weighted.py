@@ -1,0 +1,45 @@
+"""Folds as weights of trials, so that all of a sphere's fits are problems on the same patterns."""
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from bidsdecode import Floats, Fold, Ints, SetBatch
+from bidsdecode_plugins.decoders.base import balanced_weights
+from bidsdecode_plugins.spheres.moments import tested_rows
+
+#: From labels and weights, each (problems, trials), to class coefficients and intercepts.
+WeightedFit = Callable[[Ints, Floats], tuple[Floats, Floats]]
+
+
+def fold_weights(folds: Sequence[Fold], y: Ints) -> Floats:
+    """(folds, trials), balanced over classes. A trial that does not train weighs 0."""
+    weights = np.zeros((len(folds), len(y)))
+    for row, fold in zip(weights, folds):
+        present, own = np.unique(y[fold.train], return_inverse=True)
+        row[fold.train] = balanced_weights(own, len(present))
+    return weights
+
+
+def sphere_scores(batch: SetBatch, prepare: Callable[[Floats, int], WeightedFit]) -> Floats | None:
+    """``prepare(patterns, classes)`` sees no label. None for wide sets, or if a fold lacks a class."""
+    (rows, starts), folds, sizes = tested_rows(batch), batch.folds, batch.n_classes
+    complete = all(
+        len(np.unique(y[fold.train])) == k for y, k in zip(batch.labels, sizes) for fold in folds
+    )
+    if not complete or np.diff(batch.sets.indptr).max() > len(batch.X):
+        return None
+    fold_of = np.repeat(np.arange(len(folds)), np.diff(starts))
+    members = np.split(batch.sets.indices, batch.sets.indptr[1:-1])
+    scores = np.empty((len(members), sizes.sum(), len(rows)), np.float32)
+    for size in np.unique(sizes):
+        labels, outputs = batch.labels[sizes == size], np.repeat(sizes, sizes) == size
+        weights = np.concatenate([fold_weights(folds, y) for y in labels])
+        known = np.where(weights > 0, np.repeat(labels, len(folds), axis=0), -1)
+        for own, features in zip(scores, members):
+            patterns = batch.X[:, features].astype(float)
+            coefficients, intercepts = prepare(patterns, size)(known, weights)
+            values = coefficients @ patterns.T + intercepts[..., None]
+            values = values.reshape(len(labels), len(folds), size, -1).swapaxes(1, 2)
+            own[outputs] = values[:, :, fold_of, rows].reshape(-1, len(rows))
+    return scores.transpose(1, 2, 0)
