@@ -7,13 +7,14 @@ import sys
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import BrokenExecutor, ProcessPoolExecutor, ThreadPoolExecutor
-from contextlib import contextmanager, nullcontext
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any, TypeVar
 
 import joblib
 import scipy.linalg  # noqa: F401  (threadpoolctl can limit only a BLAS that is loaded)
-from threadpoolctl import threadpool_limits
+from threadpoolctl import ThreadpoolController
 
 from bidsdecode.cluster import connected, on_cluster
 from bidsdecode.errors import BidsdecodeError
@@ -56,9 +57,15 @@ def available_cores() -> int:
     return min(joblib.cpu_count(), int(granted)) if granted.isdigit() else joblib.cpu_count()
 
 
-def one_blas_thread() -> threadpool_limits:
+def one_blas_thread() -> AbstractContextManager[Any]:
     """A context in which numerical libraries use one thread, as each worker does."""
-    return threadpool_limits(1)
+    return _libraries(len(sys.modules)).limit(limits=1)
+
+
+@lru_cache(1)
+def _libraries(_modules: int) -> ThreadpoolController:
+    """Finding them takes as long as decoding a small region, and only an import adds one."""
+    return ThreadpoolController()
 
 
 @dataclass(frozen=True)

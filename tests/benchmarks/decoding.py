@@ -54,14 +54,19 @@ def pipeline(decoder, selector):
 @case("`ridge`, all voxels", "full", "`RidgeClassifier`", 2, ["ridge", "none", "full", 0.93])
 @case("`knn`, all voxels", "full", "`KNeighborsClassifier`", 2, ["knn", "none", "full", 0.93])
 @case("`gnb`, all voxels", "full", "`GaussianNB`", 2, ["gnb", "none", "full"])
+@case("`logistic`", "region", "`LogisticRegression`", 2, ["logistic", "none", "region", 0.9, 1])
+@case("`gnb`", "region", "`GaussianNB`", 2, ["gnb", "none", "region", 0, 1])
 @case(f"`{LEDOIT}`", "region", "shrinkage LDA", 2, [LEDOIT, "none", "region", 0.93])
 @case("`lda`", "region", "shrinkage LDA", 2, ["lda", "none", "region", 0.8])
 @case("`fisher` and `lda`", "60 classes", SELECTED, 2, ["lda", "fisher", "60 classes", 0.8])
 @case("`fisher` and `lda`", "5,000 trials", SELECTED, 2, ["lda", "fisher", "5,000 trials", 0.8])
 @case("`fisher` and `lda`", "unequal runs", SELECTED, 2, ["lda", "fisher", "unequal runs"])
 @case("`fisher` and `lda`", "10 × full", SELECTED, 2, ["lda", "fisher", "10 × full"])
-def cross_validation(decoder, selector, name, agreement=0):
-    """agreement: the share of predictions that must be equal, where the model is the same."""
+def cross_validation(decoder, selector, name, agreement=0, jobs=CORES):
+    """agreement: the share of predictions that must be equal, where the model is the same.
+
+    jobs: 1 where the peer is quicker without its workers.
+    """
     X, y, runs = data(name)
     settings = {"decoder": decoder, "selector": selector, "normalize": "none", "permutations": 0}
     return Race(
@@ -69,7 +74,7 @@ def cross_validation(decoder, selector, name, agreement=0):
             bidsdecode.decode(X, y, runs, **settings).table("predictions")["predicted"].astype(int)
         ),
         lambda: cross_val_predict(
-            pipeline(decoder, selector), X, y, groups=runs, cv=LeaveOneGroupOut(), n_jobs=CORES
+            pipeline(decoder, selector), X, y, groups=runs, cv=LeaveOneGroupOut(), n_jobs=jobs
         ),
         lambda ours, peer: (
             np.mean(ours == peer) >= agreement and np.mean(ours == y) > np.mean(peer == y) - 0.03

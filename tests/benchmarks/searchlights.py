@@ -25,8 +25,11 @@ def ours_on(X, y, runs, geometry, decoder, radius=9, **settings):
 @case("Searchlight, `gnb`", "full", PEER, 500, ["gnb", 600])
 @case("Searchlight, `lda`", "full", PEER, 100, ["lda", 150])
 @case("Searchlight, `svm`", "full", PEER, 30, ["svm", 40])
-def searchlight(decoder, sample):
+@case("Searchlight, `logistic`", "4,000 of full", PEER, 2, ["logistic", 200, 4000])
+@case("Searchlight, `knn`", "4,000 of full", PEER, 2, ["knn", 300, 4000])
+def searchlight(decoder, sample, voxels=None):
     X, y, runs, geometry = patterns("full")
+    X, geometry = X[:, :voxels], geometry.take(np.arange(len(geometry))[:voxels])
     centres = np.sort(np.random.default_rng(0).choice(len(geometry), sample, replace=False))
 
     def peer():

@@ -3,7 +3,7 @@ import pytest
 from sklearn.metrics import balanced_accuracy_score, roc_auc_score
 
 import bidsdecode
-from bidsdecode.evaluation.metrics import Tally, rank_accuracy
+from bidsdecode.evaluation.metrics import Tally, has_every_class, rank_accuracy
 from tests.support import planted
 
 
@@ -36,3 +36,9 @@ def test_with_unequal_classes_balanced_accuracy_leads_and_each_chance_is_right()
         ("rank_accuracy", 0.5),
         ("auc", 0.5),
     ]
+
+
+def test_a_class_counts_as_present_however_late_it_comes():
+    labels = np.zeros((3, 200), int)
+    labels[0, 1], labels[1, 199] = 1, 1
+    assert has_every_class(labels, 2).tolist() == [True, True, False]

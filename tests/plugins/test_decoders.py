@@ -113,6 +113,15 @@ def test_correlation_matches_its_formula(split):
     np.testing.assert_allclose(build("correlation").fit(X, y).class_scores(T), expected, atol=1e-10)
 
 
+@pytest.mark.parametrize("spec", DECODERS)
+def test_the_batch_method_scores_as_a_fit_does(split, spec):
+    X, y, T = split
+    rows = np.arange(len(X) + len(T))
+    scorer = build(spec).batch(np.concatenate([X, T]))
+    scores, _ = scorer(rows[: len(X)], rows[len(X) :], y[None], y.max() + 1, False)
+    np.testing.assert_allclose(scores[0], build(spec).fit(X, y).class_scores(T), atol=1e-3)
+
+
 def test_knn_matches_scikit_learn_on_equal_classes():
     X, y, _ = planted()
     peer = KNeighborsClassifier(7).fit(X[:90], y[:90])

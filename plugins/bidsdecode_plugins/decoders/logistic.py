@@ -2,7 +2,6 @@
 
 import numpy as np
 from pydantic import PositiveFloat
-from scipy.linalg import eigh
 
 from bidsdecode import Floats, Ints, SetBatch
 from bidsdecode_plugins.decoders.base import LinearDecoder, Solver, balanced_weights, indicators
@@ -30,12 +29,13 @@ class Logistic(LinearDecoder):
 
     def _weighted(self, A: Floats, n_classes: int) -> WeightedFit:
         centre = A.mean(axis=0)
-        values, vectors = eigh((A - centre).T @ (A - centre), driver="evd", check_finite=False)
+        A = A - centre
+        values, vectors = np.linalg.eigh(A.T @ A)
         # Along principal axes, scaled by their rough curvature, few steps are needed.
         # Two classes share one weight vector in scikit-learn, which halves the penalty of each.
         penalty = np.append(np.full(len(values), (2 if n_classes == 2 else 1) / self.C), 0)
         scale = 1 / np.sqrt(penalty + 0.02 * np.append(np.maximum(values, 0), len(A)))
-        design = np.column_stack([(A - centre) @ vectors, np.ones(len(A))]) * scale
+        design = np.column_stack([A @ vectors, np.ones(len(A))]) * scale
 
         def solve(labels: Ints, weights: Floats) -> tuple[Floats, Floats]:
             member = indicators(labels, n_classes)

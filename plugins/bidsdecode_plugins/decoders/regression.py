@@ -3,7 +3,6 @@
 from typing import Any, Literal, Self
 
 import numpy as np
-from scipy.linalg import eigh
 from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.utils.validation import check_is_fitted, validate_data
 
@@ -17,6 +16,8 @@ _PENALTIES = np.logspace(-3, 3, 25)
 class RidgeRegression(RegressorMixin, BaseEstimator):
     """Scikit-learn's ``Ridge``. alpha="auto" takes the one of highest marginal likelihood, which,
     unlike leaving one trial out, is not misled by patterns that were centred within runs."""
+
+    thread_safe = True
 
     def __init__(self, alpha: Literal["auto"] | float = "auto") -> None:
         self.alpha = alpha
@@ -49,7 +50,7 @@ class RidgeRegression(RegressorMixin, BaseEstimator):
         """values: (labelings, trials)."""
         centre, mean = basis.train.mean(axis=0), values.mean(axis=1)
         A, values = basis.train - centre, values - mean[:, None]
-        strengths, vectors = eigh(A.T @ A, driver="evd", check_finite=False)
+        strengths, vectors = np.linalg.eigh(A.T @ A)
         strengths, pulls = np.maximum(strengths, 0), values @ A @ vectors
         alpha = np.full(len(values), self.alpha if not isinstance(self.alpha, str) else 1.0)
         if self.alpha == "auto" and strengths.any():
