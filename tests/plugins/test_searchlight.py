@@ -18,8 +18,8 @@ from bidsdecode.recipe import make_recipe
 from bidsdecode.workers import Workers
 from bidsdecode_plugins.decoders.gnb import GNB
 from bidsdecode_plugins.decoders.lda import LDA
+from bidsdecode_plugins.lanes import LANES, as_lanes
 from bidsdecode_plugins.spheres import cholesky
-from bidsdecode_plugins.spheres.lanes import LANES, as_lanes
 from tests.support import one, planted, read_tsv
 
 OBLONG = Volume.whole((5, 4, 3), np.diag([2.0, -3, 4, 1]))

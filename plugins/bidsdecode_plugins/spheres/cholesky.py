@@ -2,7 +2,7 @@
 
 from bidsdecode import Floats
 from bidsdecode.compiled import kernel
-from bidsdecode_plugins.spheres.lanes import inverse_root
+from bidsdecode_plugins.lanes import inverse_root
 
 #: Rows are factorised this many at a time, so a matrix needs room up to a multiple of it.
 ROWS_AT_ONCE = 4

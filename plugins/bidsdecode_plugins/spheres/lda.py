@@ -8,8 +8,8 @@ import numpy as np
 
 from bidsdecode import Floats, Ints, SetBatch
 from bidsdecode.compiled import kernel
+from bidsdecode_plugins.lanes import LANES, alike, as_lanes
 from bidsdecode_plugins.spheres.cholesky import ROWS_AT_ONCE, factorise, solve
-from bidsdecode_plugins.spheres.lanes import LANES, alike, as_lanes
 from bidsdecode_plugins.spheres.moments import Grouped, Moments
 from bidsdecode_plugins.spheres.window import Window, empty_window, move
 

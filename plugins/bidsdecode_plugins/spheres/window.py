@@ -6,7 +6,7 @@ import numpy as np
 
 from bidsdecode import Floats, Ints
 from bidsdecode.compiled import kernel
-from bidsdecode_plugins.spheres.lanes import LANES, alike, as_lanes
+from bidsdecode_plugins.lanes import LANES, alike, as_lanes
 
 
 class Window(NamedTuple):

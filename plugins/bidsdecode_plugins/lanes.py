@@ -78,6 +78,17 @@ def inverse_root(_: Any, lanes: Any) -> Any:
     return lanes(lanes), emit
 
 
+@intrinsic
+def where_above(_: Any, lanes: Any, limit: Any, value: Any) -> Any:
+    """``value`` in the lanes that are above their limit, and 0 in the others."""
+
+    def emit(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
+        above = builder.fcmp_ordered(">", *arguments[:2])
+        return builder.select(above, arguments[2], arguments[2].type([0.0] * LANES))
+
+    return lanes(lanes, lanes, lanes), emit
+
+
 def _define(instruction: str, *operators: Any) -> None:
     @intrinsic
     def apply(_: Any, a: Any, b: Any) -> Any:
