@@ -204,11 +204,16 @@ class Job:
         X, train, test = self._columns(support), fold.train, fold.test
         # A decoder's work grows with the square of the rows, so it gets none that the fold omits.
         if not fold.is_plain or (fast and len(train) + len(test) < 0.95 * len(X)):
-            X = np.concatenate(fold.arrange(X, self.permutations.donors[index]))
+            if fold.is_plain:
+                X = take_rows(X, np.concatenate([train, test]))
+            else:
+                X = np.concatenate(fold.arrange(X, self.permutations.donors[index]))
             train, test = np.split(np.arange(len(X)), [len(train)])
+        elif fast:
+            X = np.ascontiguousarray(X)
         y, n_classes = self.labels[index, fold.train], len(self.problem.classes)
         if fast:
-            scores, weights = self.model.decoder.batch(np.ascontiguousarray(X))(
+            scores, weights = self.model.decoder.batch(X)(
                 train, test, y[None], n_classes, index == 0
             )
             return FoldFit(

@@ -61,10 +61,11 @@ def explained_shares(
         yield from _squared_correlations(X, labels, training)
         return
     uses, sizes = uses.astype(X.dtype), training.sum(axis=1, keepdims=True)
-    blocks = [_Block(X[:, start : start + _FEATURES_AT_ONCE], groups, uses, sizes)
-              for start in range(0, X.shape[1], _FEATURES_AT_ONCE)]  # fmt: skip
-
     step = max(1, min(_SCORES_AT_ONCE // (len(trains) * X.shape[1]), 48 // n_classes))
+    firsts = range(0, X.shape[1], _FEATURES_AT_ONCE)
+    made = (_Block(X[:, at : at + _FEATURES_AT_ONCE], groups, uses, sizes) for at in firsts)
+    # Together the blocks are a copy of X, so they are kept only if they are needed again.
+    blocks = list(made) if len(labels) > step else made
     for start in range(0, len(labels), step):
         member = indicators(labels[start : start + step], n_classes, X.dtype)
         counts = (member @ training.T.astype(X.dtype)).transpose(2, 0, 1)
