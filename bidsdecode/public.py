@@ -7,7 +7,7 @@ from bidsdecode.estimation.design import Design, Series
 from bidsdecode.evaluation.batch import Batch, Others, Scorer, SetBatch
 from bidsdecode.evaluation.evaluation import Evaluation
 from bidsdecode.evaluation.folds import Fold, Splitter, group_means
-from bidsdecode.evaluation.metrics import chance, rank_accuracy
+from bidsdecode.evaluation.metrics import chance, has_every_class, rank_accuracy
 from bidsdecode.evaluation.model import Model
 from bidsdecode.evaluation.permutations import Permutations
 from bidsdecode.evaluation.problem import Problem
@@ -74,6 +74,7 @@ __all__ = [
     "compact",
     "decode",
     "group_means",
+    "has_every_class",
     "map_inference",
     "mean_score",
     "members",

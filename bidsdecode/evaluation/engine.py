@@ -200,17 +200,19 @@ class Job:
             return self.X
         return self.X.take(support, 1) if self.by_feature is None else self.by_feature[support].T
 
+    def _laid_out(self, X: Floats, fold: Fold, index: int, fast: bool) -> tuple[Floats, Ints, Ints]:
+        """The patterns for one fit, with its training and test rows among them."""
+        if not fold.is_plain:
+            X = np.concatenate(fold.arrange(X, self.permutations.donors[index]))
+        elif fast and len(fold.train) + len(fold.test) < 0.95 * len(X):
+            # A decoder's work grows with the square of the rows, so it gets none that the fold omits.
+            X = take_rows(X, np.concatenate([fold.train, fold.test]))
+        else:
+            return np.ascontiguousarray(X) if fast else X, fold.train, fold.test
+        return X, np.arange(len(fold.train)), np.arange(len(fold.train), len(X))
+
     def _fit_alone(self, fold: Fold, index: int, support: Support, fast: bool) -> FoldFit:
-        X, train, test = self._columns(support), fold.train, fold.test
-        # A decoder's work grows with the square of the rows, so it gets none that the fold omits.
-        if not fold.is_plain or (fast and len(train) + len(test) < 0.95 * len(X)):
-            if fold.is_plain:
-                X = take_rows(X, np.concatenate([train, test]))
-            else:
-                X = np.concatenate(fold.arrange(X, self.permutations.donors[index]))
-            train, test = np.split(np.arange(len(X)), [len(train)])
-        elif fast:
-            X = np.ascontiguousarray(X)
+        X, train, test = self._laid_out(self._columns(support), fold, index, fast)
         y, n_classes = self.labels[index, fold.train], len(self.problem.classes)
         if fast:
             scores, weights = self.model.decoder.batch(X)(

@@ -14,7 +14,7 @@ def write_json(path: Path, content: Any) -> None:
 
 
 def write_table(path: Path, frame: pd.DataFrame) -> None:
-    """An atlas has hundreds of tables, and ``to_csv`` takes three times as long to format them."""
+    """An atlas has hundreds of tables, and ``to_csv`` takes nearly twice as long over each."""
     with path.open("w", encoding="utf-8", newline="") as stream:
         writer = csv.writer(stream, delimiter="\t", lineterminator="\n")
         writer.writerow(frame.columns)

@@ -4,6 +4,7 @@ import subprocess
 import sys
 import time
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import nibabel as nib
@@ -18,7 +19,7 @@ from bidsdecode.recipe import make_recipe
 from bidsdecode.workers import Workers, one_blas_thread
 from bidsdecode.workflow.plan import plan_participant
 from tests.benchmarks.decoding import pipeline
-from tests.benchmarks.harness import CORES, Race, Sampled, case, scratch
+from tests.benchmarks.harness import CORES, Race, Sampled, case, scratch, timed
 from tests.benchmarks.inputs import made_once, patterns, study
 from tests.support import one, read_tsv, value
 
@@ -143,12 +144,10 @@ def default_command_tested(sample=20):
     plain = default_command("tiny")
 
     def peer():
-        skipped, start = plain.peer().skipped, time.perf_counter()
         how = {"groups": runs, "cv": LeaveOneGroupOut(), "n_jobs": CORES}
-        permutation_test_score(pipeline("lda", "fisher"), X, y, n_permutations=sample, **how)
-        return Sampled(
-            None, skipped + (time.perf_counter() - start) * (1000 - sample) / (sample + CORES)
-        )
+        test = partial(permutation_test_score, n_permutations=sample, **how)
+        skipped, seconds = plain.peer().skipped, timed(test, pipeline("lda", "fisher"), X, y)
+        return Sampled(None, skipped + seconds * (1000 - sample) / (sample + CORES))
 
     return replace(plain, peer=peer)
 

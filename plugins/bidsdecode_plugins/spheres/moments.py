@@ -9,12 +9,6 @@ from bidsdecode import Floats, Ints, SetBatch
 from bidsdecode_plugins.grouping import training_groups
 
 
-def tested_rows(batch: SetBatch) -> tuple[Ints, Ints]:
-    """The test rows of one fold after another, and where each fold's begin."""
-    tests = [fold.test for fold in batch.folds]
-    return np.concatenate(tests), np.cumsum([0, *map(len, tests)])
-
-
 @dataclass(frozen=True)
 class Grouped:
     """The trials of a batch, reordered so that those which train in the same folds are together.
@@ -41,15 +35,15 @@ class Grouped:
         order = np.concatenate([*groups, np.flatnonzero(~training.any(axis=0))])
         X = batch.X.T if (np.diff(order) > 0).all() else batch.X.T.take(order, axis=1)
         origin = X[:, : len(groups[0])] @ np.full(len(groups[0]), 1 / len(groups[0]), X.dtype)
-        rows, fold_starts = tested_rows(batch)
+        tests = [fold.test for fold in batch.folds]
         return cls(
             np.subtract(X, origin[:, None], order="C"),
             batch.labels.take(order, axis=1).astype(np.int64),
             batch.n_classes,
             np.cumsum([0, *map(len, groups)]),
             uses[:, by_place].astype(X.dtype),
-            np.argsort(order)[rows],
-            fold_starts,
+            np.argsort(order)[np.concatenate(tests)],
+            np.cumsum([0, *map(len, tests)]),
         )
 
 

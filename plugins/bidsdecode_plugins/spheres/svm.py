@@ -4,12 +4,11 @@ import numpy as np
 
 from bidsdecode import Floats, SetBatch
 from bidsdecode_plugins.decoders.squared_hinge import solve
-from bidsdecode_plugins.spheres.moments import tested_rows
-from bidsdecode_plugins.spheres.weighted import fold_weights
+from bidsdecode_plugins.spheres.weighted import fold_weights, tested_rows
 
 
 def sphere_scores(batch: SetBatch, C: float) -> Floats:
-    (rows, starts), trials = tested_rows(batch), len(batch.X)
+    (rows, fold_of), trials = tested_rows(batch.folds), len(batch.X)
     signs, costs, outputs = [], [], []
     for y, size, end in zip(batch.labels, batch.n_classes, np.cumsum(batch.n_classes)):
         # A fold's test trials cost nothing, and carry no sign, so they have no part in its fit.
@@ -20,7 +19,6 @@ def sphere_scores(batch: SetBatch, C: float) -> Floats:
             costs.append(C * weights)
             outputs.append(end - size + k)
     all_signs, all_costs = (np.concatenate(one, dtype=np.float32) for one in (signs, costs))
-    fold_of = np.repeat(np.arange(len(batch.folds)), np.diff(starts))
     by_feature = np.vstack([batch.X.T, np.ones(trials)])
     scores = np.zeros((batch.sets.shape[0], batch.n_classes.sum(), len(rows)), np.float32)
     for own, features in zip(scores, np.split(batch.sets.indices, batch.sets.indptr[1:-1])):

@@ -4,9 +4,8 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from bidsdecode import Floats, Fold, Ints, SetBatch
+from bidsdecode import Floats, Fold, Ints, SetBatch, has_every_class
 from bidsdecode_plugins.decoders.base import balanced_weights
-from bidsdecode_plugins.spheres.moments import tested_rows
 
 #: From labels and weights, each (problems, trials), to class coefficients and intercepts.
 WeightedFit = Callable[[Ints, Floats], tuple[Floats, Floats]]
@@ -21,19 +20,23 @@ def fold_weights(folds: Sequence[Fold], y: Ints) -> Floats:
     return weights
 
 
+def tested_rows(folds: Sequence[Fold]) -> tuple[Ints, Ints]:
+    """The test rows of one fold after another, and the fold of each."""
+    tests = [fold.test for fold in folds]
+    return np.concatenate(tests), np.repeat(np.arange(len(folds)), [len(own) for own in tests])
+
+
 def sphere_scores(batch: SetBatch, prepare: Callable[[Floats, int], WeightedFit]) -> Floats | None:
     """``prepare(patterns, classes)`` sees no label. None for wide sets, or if a fold lacks a class."""
-    (rows, starts), folds, sizes = tested_rows(batch), batch.folds, batch.n_classes
-    complete = all(
-        len(np.unique(y[fold.train])) == k for y, k in zip(batch.labels, sizes) for fold in folds
-    )
-    if not complete or np.diff(batch.sets.indptr).max() > len(batch.X):
+    if np.diff(batch.sets.indptr).max() > len(batch.X):
         return None
-    fold_of = np.repeat(np.arange(len(folds)), np.diff(starts))
+    (rows, fold_of), folds, sizes = tested_rows(batch.folds), batch.folds, batch.n_classes
     members = np.split(batch.sets.indices, batch.sets.indptr[1:-1])
     scores = np.empty((len(members), sizes.sum(), len(rows)), np.float32)
     for size in np.unique(sizes):
         labels, outputs = batch.labels[sizes == size], np.repeat(sizes, sizes) == size
+        if not all(has_every_class(labels[:, fold.train], size).all() for fold in folds):
+            return None
         weights = np.concatenate([fold_weights(folds, y) for y in labels])
         known = np.where(weights > 0, np.repeat(labels, len(folds), axis=0), -1)
         for own, features in zip(scores, members):
