@@ -17,7 +17,7 @@ from bidsdecode.geometry import Geometry, Points, Volume
 from bidsdecode.grayordinates import Grayordinates, Mesh
 from bidsdecode.group.gathered import Gathered
 from bidsdecode.group.maps import map_inference
-from bidsdecode.group.paired import sign_flip_p
+from bidsdecode.group.signs import sign_flip_p
 from bidsdecode.inference import binomial_p, p_value
 from bidsdecode.inputs.features import Features, read_features
 from bidsdecode.inputs.lobes import LOBES

@@ -1,21 +1,22 @@
 """What analyses return: plain values, with no paths."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from bidsdecode.arrays import Floats, spread
+from bidsdecode.arrays import Flags, Floats, spread
 from bidsdecode.errors import BidsdecodeError, listing
-from bidsdecode.inference import binomial_p, interval, p_value
+from bidsdecode.inference import TIE, binomial_p, interval, p_value
 from bidsdecode.notes import Note
 
 SCORE_COLUMNS = (
     *("step", "analysis", "target", "model", "roi", "metric"),
     *("value", "chance", "p", "p_fwe", "n_trials"),
 )
+Place = tuple[str, float | None]
 
 
 @dataclass
@@ -50,10 +51,20 @@ class Score:
         return cls(metric, float(values[0]), null=values[1:], p=p, **fields)
 
     @property
-    def place(self) -> tuple[str, float | None]:
+    def place(self) -> Place:
         """Where and when: the region, and the ``delay`` of a time course."""
         delay = self.extra.get("delay", np.nan)
         return self.roi, None if np.isnan(delay) else delay
+
+    @property
+    def shares_null(self) -> bool:
+        """Whether every participant underwent the same permutations, of items that they share."""
+        return bool(self.extra.get("shared_null") == 1)
+
+    @property
+    def is_peak(self) -> bool:
+        """The highest value of a map. It is above the map's chance level even in noise."""
+        return self.metric.startswith("peak_")
 
     def row(self) -> dict[str, Any]:
         return {column: getattr(self, column) for column in SCORE_COLUMNS} | self.extra
@@ -90,8 +101,10 @@ class Map:
     volumes: list[str] = field(default_factory=list)
     fill: float = 0.0
     averaged: bool = True
-    #: A value equal to ``fill`` is no score, so the mean is only where everyone has one.
+    #: Some features have no score, so the mean is only where everyone has one.
     partial: bool = False
+    #: (features,): which have a score, in a partial map. Without it, those whose value is not 0.
+    scored: Flags | None = None
 
     def spread(self, features: Any, size: int) -> Floats:
         """The values, which are those of some ``features``, among ``size`` of them."""
@@ -198,7 +211,11 @@ def mean_score(scores: list[Score], **extra: Any) -> Score:
     values = np.array([score.value for score in scores])
     nulls = [score.null for score in scores if score.null is not None]
     null = np.mean(nulls, axis=0) if len(nulls) == len(scores) else []
-    extra = {"participant_id": "mean", **extra, "n_participants": len(scores), **interval(values)}
+    extra = {"participant_id": "mean", **extra, "n_participants": len(scores)}
+    if not (first.is_peak and np.isnan(first.chance)):
+        extra |= interval(values)
+    if any("confounded" in score.extra for score in scores):
+        extra["confounded"] = _common_confounds(scores)
     extra |= {key: first.extra[key] for key in ("n_classes", "delay") if key in first.extra}
     chance = float(np.mean([score.chance for score in scores]))
     trials = [score.n_trials or 0 for score in scores]
@@ -212,6 +229,15 @@ def mean_score(scores: list[Score], **extra: Any) -> Score:
         extra=extra,
         **{key: getattr(first, key) for key in ("step", "analysis", "target", "model", "roi")},
     )
+
+
+def _common_confounds(scores: list[Score]) -> str:
+    """The controls that flag more participants than their false alarms of 5% explain."""
+    texts = [score.extra.get("confounded") for score in scores]
+    flags = Counter(name for text in texts if isinstance(text, str) for name in text.split("+"))
+    # One flag in one participant has p = 0.05 exactly, which rounding must not lose.
+    common = (name for name, n in flags.items() if binomial_p(n, len(scores), 0.05) <= 0.05 + TIE)
+    return "+".join(filter(None, common))
 
 
 def correct_over_regions(scores: list[Score]) -> None:

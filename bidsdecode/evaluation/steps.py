@@ -13,6 +13,7 @@ from bidsdecode.evaluation.folds import WithinEach
 from bidsdecode.evaluation.model import Model
 from bidsdecode.evaluation.parcels import annotated, grey_matter
 from bidsdecode.evaluation.study import Study, included_trials
+from bidsdecode.group.population import infer_pooled
 from bidsdecode.inputs.features import Features
 from bidsdecode.patterns import Patterns, Region
 from bidsdecode.recipe import Step
@@ -72,8 +73,13 @@ def run_step(step: Step, study: Study) -> Results:
     """Run one step's analysis, and complete its results."""
     results: Results = step.analysis.build().run(study)
     correct_over_regions(results.scores)
+    infer_pooled(results.scores, study.settings.random_seed, study.splitter.across_participants)
     for one in results.maps if study.columns is not None else ():
         one.values = one.spread(study.columns, study.patterns.values.shape[1])
+        if one.scored is not None:
+            one.scored = np.isin(
+                np.arange(one.values.shape[-1]), np.asarray(study.columns)[one.scored]
+            )
     return results.stamped(step.name, step.analysis.plugin.name)
 
 

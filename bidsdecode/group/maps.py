@@ -10,8 +10,8 @@ from bidsdecode.errors import UsageError
 from bidsdecode.geometry import Volume
 from bidsdecode.group.gathered import Gathered
 from bidsdecode.group.means import second_level_draws
-from bidsdecode.group.paired import sign_flips
 from bidsdecode.group.prevalence import prevalence
+from bidsdecode.group.signs import sign_flips
 from bidsdecode.inference import p_value
 from bidsdecode.results import Map
 

@@ -10,17 +10,16 @@ import pandas as pd
 
 from bidsdecode.arrays import Floats, Ints
 from bidsdecode.errors import listing
+from bidsdecode.group.population import Family, infer_means
 from bidsdecode.group.prevalence import prevalence
+from bidsdecode.group.signs import DRAWS
 from bidsdecode.inference import p_value
 from bidsdecode.results import Results, Score, Table, mean_score
 
 log = logging.getLogger(__name__)
 
-DRAWS = 9_999
 #: The classes of each participant and target.
 Classes = Mapping[tuple[str, str], tuple[str, ...]]
-#: Scores of one step, target, model and metric, by place and then by participant.
-Family = dict[tuple[str, float | None], dict[str, Score]]
 
 
 def summarise(
@@ -44,13 +43,11 @@ def summarise(
             for region in family.values()
         ]
         results.scores += means
-        if values := _labelings(family, key[1]):
-            if any(
-                s.extra.get("shared_null") == 1 for own in family.values() for s in own.values()
-            ):
-                # Everyone underwent the same permutations of items, which must stay together.
-                _test(means, values, np.tile(np.arange(1, min(map(len, values))), (len(values), 1)))
-                continue
+        values = _labelings(family, key[1])
+        if values and any(s.shares_null for own in family.values() for s in own.values()):
+            # Everyone underwent the same permutations of items, which must stay together.
+            _test(means, values, np.tile(np.arange(1, min(map(len, values))), (len(values), 1)))
+        elif values:
             draws = second_level_draws([len(own) for own in values], seed)
             _test(means, values, draws)
             found = asdict(prevalence(values, draws))
@@ -60,6 +57,7 @@ def summarise(
                 | {name.replace("bound", "prevalence"): column[i] for name, column in found.items()}
                 for i, (roi, delay) in enumerate(family)
             ]
+        infer_means(means, list(family.values()), seed)
     if rows:
         text = "Prevalence inference with the minimum statistic (Allefeld et al. 2016)."
         results.tables.append(Table("prevalence", pd.DataFrame(rows), text))
@@ -104,7 +102,7 @@ def _labelings(family: Family, target: str) -> list[Floats]:
     if lacking := [who for who in everyone if who not in tested]:
         if tested:
             log.warning(
-                "%s: the group's p is n/a, since there is no permutation test for %s.",
+                "%s: the group's p_any is n/a, since there is no permutation test for %s.",
                 *(target, listing(lacking)),
             )
         return []
@@ -117,7 +115,10 @@ def _labelings(family: Family, target: str) -> list[Floats]:
 
 
 def _test(means: list[Score], values: list[Floats], draws: Ints) -> None:
-    """Each draw takes one labeling from each participant, the same for all regions."""
+    """The permutation test that somebody has the effect (Stelzer, Chen and Turner 2013).
+
+    Each draw takes one labeling from each participant, the same for all regions.
+    """
     total, count = np.zeros((draws.shape[1], len(means))), np.zeros(len(means))
     for own, picks in zip(values, draws):
         total += np.nan_to_num(own)[picks]

@@ -5,10 +5,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bidsdecode.arrays import Floats
 from bidsdecode.errors import DataError, UsageError, listing, suggestion
-from bidsdecode.group.means import DRAWS
-from bidsdecode.inference import interval, p_value
+from bidsdecode.group.signs import sign_flip_p
+from bidsdecode.inference import interval
 from bidsdecode.results import Table
 from bidsdecode.specs import parse_pairs
 
@@ -68,15 +67,3 @@ def compare(scores: pd.DataFrame, sides: list[dict[str, str]], seed: int) -> Tab
         rows.append(row | {"p": sign_flip_p(difference, seed), "n_participants": len(group)})
     text = "Paired differences (a − b), with a two-sided sign-flip test over participants."
     return Table("comparison", pd.DataFrame(rows), text)
-
-
-def sign_flips(count: int, seed: int, most: int = DRAWS) -> Floats:
-    """(flips, count): every pattern of signs but all plus, or ``most`` random ones."""
-    if 2**count - 1 <= most:
-        return 1.0 - 2 * ((np.arange(1, 2**count)[:, None] >> np.arange(count)) & 1)
-    return np.random.default_rng(seed).choice([-1.0, 1.0], size=(most, count))
-
-
-def sign_flip_p(differences: Floats, seed: int) -> float:
-    null = np.abs(sign_flips(len(differences), seed) @ differences)
-    return float(p_value(abs(differences.sum()), null))

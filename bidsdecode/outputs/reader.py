@@ -23,7 +23,10 @@ from bidsdecode.results import SCORE_COLUMNS, Score
 from bidsdecode.trials import Trials
 
 Entry = dict[str, Any]
-_TEXT_COLUMNS = ("step", "analysis", "target", "model", "roi", "metric", "participant_id", "scope")
+_TEXT_COLUMNS = (
+    *("step", "analysis", "target", "model", "roi", "metric"),
+    *("participant_id", "scope", "confounded"),
+)
 
 
 @dataclass(frozen=True, eq=False)

@@ -6,8 +6,8 @@ from scipy import stats
 
 from bidsdecode import Score
 from bidsdecode.group.means import second_level_draws, summarise
-from bidsdecode.group.paired import sign_flip_p
 from bidsdecode.group.prevalence import prevalence
+from bidsdecode.group.signs import sign_flip_p
 
 
 def test_the_mean_its_interval_and_its_p_value():
@@ -19,7 +19,7 @@ def test_the_mean_its_interval_and_its_p_value():
         (values[:, 0].mean(), low, high)
     )
     exact = np.mean([np.mean(draw) >= mean.value for draw in product(*values)])
-    assert mean.p == pytest.approx(exact, abs=0.015)
+    assert mean.extra["p_any"] == pytest.approx(exact, abs=0.015)
 
 
 def test_different_numbers_of_classes_are_not_averaged(caplog):
@@ -52,7 +52,8 @@ def test_one_participant_with_an_effect_is_not_prevalence():
     results = summarise(
         {str(i): [Score.tested("accuracy", own)] for i, own in enumerate(values)}, 0
     )
-    assert results.score(participant_id="mean").p < 0.01
+    assert results.score(participant_id="mean").extra["p_any"] < 0.01
+    assert results.score(participant_id="mean").p > 0.05
     assert results.table("prevalence")["p_majority"][0] > 0.05
 
 
