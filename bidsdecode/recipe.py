@@ -201,7 +201,10 @@ def _make_step(name: str, own: dict[str, Any], registry: Registry) -> Step:
     if len(analyses) != 1:
         raise UsageError(f'Step "{name}" has {len(analyses)} analyses. Give each its own step.')
     analysis = registry.choose("analysis", analyses[0])
-    settings = Settings(**(validate(analysis.plugin.defaults) | own))
+    defaults = validate(analysis.plugin.defaults)
+    if own.get("item"):
+        defaults = {"cv": "auto"} | defaults
+    settings = Settings(**(defaults | own))
     settings = replace(settings, target=tuple(dict.fromkeys(settings.target)))
     for key in ("include", "exclude", "relabel"):
         for text in getattr(settings, key):

@@ -137,7 +137,9 @@ class Settings:
         ("fisher",), ANALYSIS, "PLUGIN", "feature selectors, in order; `none` keeps every "
         "feature", step=True)
     decoder: str = setting("lda", ANALYSIS, "PLUGIN", "the classifier", step=True)
-    cv: str = setting("run", ANALYSIS, "PLUGIN", "the splitter, which makes the folds", step=True)
+    cv: str = setting(
+        "run", ANALYSIS, "PLUGIN", "the splitter, which makes the folds; with `--item` the default "
+        "is `auto`", step=True)
     permutations: int | None = setting(
         None, ANALYSIS, "N", "permutations for p-values; 0 turns them off. `decode` takes 1,000 "
         "within a participant and 100 across participants", step=True, bounds=(0, 100_000))

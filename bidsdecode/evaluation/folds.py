@@ -76,6 +76,10 @@ class Splitter(ABC):
     def split(self, trials: Trials) -> Iterable[Fold]:
         """The folds, as rows of ``trials``."""
 
+    def suited_to(self, trials: Trials, continuous: bool) -> "Splitter":
+        """The splitter for one target, whose values are ``trials.label``; by default this one."""
+        return self
+
     def wanted(self, trials: Trials) -> Flags:
         """The trials to analyse; by default those that have a label."""
         return np.asarray(trials.label != "")
@@ -100,6 +104,9 @@ class WithinEach(Splitter):
             for fold in self.splitter.split(trials.take(rows)):
                 name = f"sub-{trials.participant[rows[0]]}_{fold.name}"
                 yield replace(fold, name=name, train=rows[fold.train], test=rows[fold.test])
+
+    def suited_to(self, trials: Trials, continuous: bool) -> Splitter:
+        return WithinEach(self.splitter.suited_to(trials, continuous))
 
     def wanted(self, trials: Trials) -> Flags:
         return self.splitter.wanted(trials)

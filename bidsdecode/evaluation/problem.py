@@ -103,6 +103,7 @@ def pose(
     if unlabelled := int((trials.label == "").sum() - (trials.label[rows] == "").sum()):
         log.info("%s: %d trials are n/a, and are modelled but not decoded.", target, unlabelled)
     trials = trials.take(rows)
+    splitter = splitter.suited_to(trials, continuous)
     merged, unmerged = splitter.merged(trials), trials
     if merged is not None:
         if codes(merged, trials.label).max() > merged.max():

@@ -92,6 +92,11 @@ def bidsdecode_splitters() -> list[Plugin]:
             "test on the mean of some presentations of each item",
         ),
         ("item", "item:ByItem", "hold out items and runs together"),
+        (
+            "auto",
+            "item:ByRunOrItem",
+            "leave one run out, and hold out items too if the target is a property of them",
+        ),
         ("cross", "cross:Cross", "train in one condition, task or session, and test in another"),
         ("contiguous", "contiguous:Contiguous", "stretches of a single run, with gaps between"),
     )

@@ -17,11 +17,36 @@ def test_contract(spec, settings):
 def test_categories_are_not_decoded_from_their_own_exemplars():
     X, item, run = planted(classes=24, repeats=1, features=200, effect=1)
     trials = {"trial_type": item % 2, "word": item, "run": run}
-    by_run = bidsdecode.decode(X, trials, item="word", permutations=0)
-    by_item = bidsdecode.decode(X, trials, item="word", cv="item", permutations=99)
+    by_run = bidsdecode.decode(X, trials, item="word", cv="run", permutations=0)
+    by_item = bidsdecode.decode(X, trials, item="word", permutations=99)
     assert by_run.score().value > 0.95
     assert by_item.score().p > 0.05
     assert len(by_item.table("predictions")) == len(X)
+
+
+def test_ratings_are_not_decoded_from_their_own_items():
+    X, item, run = planted(classes=30, repeats=1, runs=3, features=100, effect=1)
+    rating = np.random.default_rng(1).normal(size=30)[item]
+    trials = {"trial_type": rating, "word": item, "run": run}
+    assert (
+        bidsdecode.decode(X, trials, item="word", cv="run", permutations=0).score("r").value > 0.6
+    )
+    assert bidsdecode.decode(X, trials, item="word", permutations=39).score("r").p > 0.05
+    coded = X + np.outer(rating, np.ones(100))
+    assert bidsdecode.decode(coded, trials, item="word", permutations=39).score("r").p <= 0.05
+
+
+@pytest.mark.parametrize("design", ["the items are the classes", "no property", "new in each run"])
+def test_items_are_held_out_only_where_they_give_the_label_away(design):
+    X, item, run = planted(classes=12, repeats=2, runs=3)
+    label, item = {
+        "the items are the classes": (item, item),
+        "no property": ((item + run) % 2, item),
+        "new in each run": (item % 2, item + 12 * run),
+    }[design]
+    trials = {"trial_type": label, "word": item, "run": run}
+    folds = bidsdecode.decode(X, trials, item="word", permutations=0).table("predictions")["fold"]
+    assert set(folds) == {"0", "1", "2"}
 
 
 def two_modalities(shared):
