@@ -25,6 +25,13 @@ def interval(values: Floats, overlap: float = 1.0) -> dict[str, float]:
     return {"ci_low": values.mean() - margin, "ci_high": values.mean() + margin, "sd": spread}
 
 
+def wilson(share: float, trials: float, quantile: float = 1.96) -> tuple[float, float]:
+    """Wilson's interval for a share of independent trials."""
+    z2 = quantile**2 / trials
+    margin = np.sqrt(z2 * share * (1 - share) + z2**2 / 4)
+    return (share + z2 / 2 - margin) / (1 + z2), (share + z2 / 2 + margin) / (1 + z2)
+
+
 def binomial_p(right: float, trials: int, chance: float) -> float:
     """One-sided. It takes trials to be independent, which cross-validated ones are not quite."""
     return float(bdtrc(round(right) - 1, trials, chance))

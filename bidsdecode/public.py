@@ -16,8 +16,8 @@ from bidsdecode.evaluation.study import Study
 from bidsdecode.geometry import Geometry, Points, Volume
 from bidsdecode.grayordinates import Grayordinates, Mesh
 from bidsdecode.group.gathered import Gathered
-from bidsdecode.group.maps import map_inference
-from bidsdecode.group.signs import sign_flip_p
+from bidsdecode.group.maps import map_inference, maps_across
+from bidsdecode.group.signs import above_chance, sign_flip_p
 from bidsdecode.inference import binomial_p, p_value
 from bidsdecode.inputs.features import Features, read_features
 from bidsdecode.inputs.lobes import LOBES
@@ -68,6 +68,7 @@ __all__ = [
     "Trials",
     "UsageError",
     "Volume",
+    "above_chance",
     "binomial_p",
     "chance",
     "codes",
@@ -76,6 +77,7 @@ __all__ = [
     "group_means",
     "has_every_class",
     "map_inference",
+    "maps_across",
     "mean_score",
     "members",
     "numbers",

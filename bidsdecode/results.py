@@ -250,7 +250,7 @@ def correct_over_regions(scores: list[Score]) -> None:
     for family in families.values():
         highest = np.fmax.reduce(np.array([score.null for score in family]))
         for score in family:
-            score.p_fwe = float(p_value(score.value, highest))
+            score.p_fwe = float(np.fmax(p_value(score.value, highest), score.p))
 
 
 def _only(found: list[Any], where: dict[str, str]) -> Any:

@@ -9,6 +9,7 @@ from functools import partial
 import numpy as np
 
 from bidsdecode.geometry import Geometry
+from bidsdecode.group.extents import scored_by_all
 from bidsdecode.outputs.reader import Entry, Saved
 from bidsdecode.results import Map, Table
 from bidsdecode.workers import Workers
@@ -62,10 +63,9 @@ def _mean_map(groups: list[Holders], geometry: Geometry, number: int) -> Map | N
     volumes = entry.get("Volumes", [])
     if any(own.get("Volumes", []) != volumes for _, own in holders):
         return None
-    total, shared = np.zeros((2, max(len(volumes), 1), len(geometry)))
+    total = np.zeros((max(len(volumes), 1), len(geometry)))
     for one, own in holders:
-        values = one.values(own, geometry)
-        total, shared = total + values, shared + (values != 0)
-    mean = total / len(holders) * (shared == len(holders) if entry["Partial"] else 1)
+        total += one.values(own, geometry)
+    mean = total / len(holders) * scored_by_all(holders, geometry)
     text = f"{entry['Description']} Mean of {len(holders)} participants."
     return Map(entry["Stat"], mean if volumes else mean[0], text, entry["Entities"], volumes)

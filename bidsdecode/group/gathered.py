@@ -5,9 +5,10 @@ from dataclasses import dataclass
 
 import pandas as pd
 
-from bidsdecode.arrays import Floats
+from bidsdecode.arrays import Flags, Floats
 from bidsdecode.geometry import Geometry
 from bidsdecode.group.combine import Holders, matching
+from bidsdecode.group.extents import scored_by_all
 from bidsdecode.outputs.reader import Saved
 from bidsdecode.results import Score
 from bidsdecode.settings import Settings
@@ -45,6 +46,12 @@ class Gathered:
         for entities, holders in self._matching("map", "Stat", stat):
             if self.geometry is not None and where.items() <= entities.items():
                 yield entities, [one.values(entry, self.geometry) for one, entry in holders]
+
+    def scored(self, stat: str, **where: str) -> Flags:
+        """(common features,): where every participant has a score in this one map."""
+        assert self.geometry is not None
+        found = (own for entities, own in self._matching("map", "Stat", stat) if entities == where)
+        return scored_by_all(next(found), self.geometry)
 
     def _matching(self, kind: str, key: str, name: str) -> Iterator[tuple[Entities, Holders]]:
         for holders in matching(self.saved, kind):

@@ -1,100 +1,126 @@
 """Inference on participants' maps, corrected over features."""
 
-import warnings
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
-from bidsdecode.arrays import Floats
-from bidsdecode.errors import UsageError
-from bidsdecode.geometry import Volume
+from bidsdecode.arrays import Floats, Ints, spread
+from bidsdecode.geometry import Geometry
 from bidsdecode.group.gathered import Gathered
 from bidsdecode.group.means import second_level_draws
+from bidsdecode.group.population import needs_guard, note_smallest_p
 from bidsdecode.group.prevalence import prevalence
-from bidsdecode.group.signs import sign_flips
+from bidsdecode.group.signs import TIE, Studentised, sign_flips, skew_of
+from bidsdecode.group.tfce import tfce_p
 from bidsdecode.inference import p_value
-from bidsdecode.results import Map
+from bidsdecode.results import Map, Score
+from bidsdecode.settings import Settings
+from bidsdecode.workers import Workers
 
 DRAWS = 999
 _DRAWS_AT_ONCE = 100
 
 
 def map_inference(
-    gathered: Gathered, entities: dict[str, str], effects: Floats, labelings: Sequence[Floats] = ()
+    gathered: Gathered,
+    entities: dict[str, str],
+    effects: Floats,
+    labelings: Sequence[Floats] = (),
+    peaks: Sequence[Score] = (),
 ) -> list[Map]:
-    """Maps of p, corrected p and, given permuted maps, prevalence.
+    """Maps of the test over participants; given permuted maps, also of p_any and prevalence.
+
+    effects: (participants, features), with chance subtracted. Features where anyone has NaN are
+        not tested.
+    labelings: for each participant (labelings, features), the true one first.
+    peaks: each participant's score for this map, which says how it was made.
+    """
+    tested = np.flatnonzero(~np.isnan(effects).any(axis=0))
+    if len(effects) < 2 or not len(tested):
+        return []
+    geometry = gathered.geometry and gathered.geometry.take(tested)
+    skew = 0.0
+    if peaks:
+        chance = float(np.mean([peak.extra["map_chance"] for peak in peaks]))
+        skew = skew_of(peaks, peaks[0].metric.removeprefix("peak_"), chance)
+    statistic = Studentised.of(effects[:, tested], alike=True, skew=skew)
+    maps = _over_participants(statistic, geometry, gathered.settings, gathered.workers)
+    guarded = bool(peaks) and needs_guard(peaks)
+    if labelings:
+        own = [one.take(tested, axis=1) for one in labelings]
+        somebody = _somebody(own, any(p.shares_null for p in peaks), gathered.settings.random_seed)
+        maps = (_no_smaller(maps, somebody) if guarded else maps) + somebody
+    size = effects.shape[1]
+    return [
+        replace(one, values=spread(one.values, tested, size, one.fill), entities=dict(entities))
+        for one in maps
+    ]
+
+
+def maps_across(
+    effects: Floats, means: Floats, geometry: Geometry, settings: Settings, workers: Workers
+) -> list[Map]:
+    """The same tests, for participants who were tested with decoders that the others trained.
 
     effects: (participants, features), with chance subtracted.
-    labelings: for each participant (labelings, features), the true one first. Without them, the
-        null comes from flipping the signs of participants' effects.
+    means: (labelings, features), their mean map under the true labels and each permutation.
     """
-    seed, count = gathered.settings.random_seed, len(effects)
-    if count < 2:
-        return []
-    if labelings:
-        draws = second_level_draws([len(own) for own in labelings], seed, DRAWS)
-        observed, how = sum(own[0] for own in labelings), "permuted maps"
-        parts = np.array_split(draws, -(-DRAWS // _DRAWS_AT_ONCE), axis=1)
-        nulls = (sum(own[picks] for own, picks in zip(labelings, part)) for part in parts)
-    else:
-        flips = sign_flips(count, seed, DRAWS).astype(effects.dtype)
-        observed, how = effects.sum(axis=0), "sign flips"
-        nulls = (part @ effects for part in np.array_split(flips, -(-len(flips) // _DRAWS_AT_ONCE)))
-    # Maps are stored in float32, so equal sums differ by more than scores in tables do.
-    observed, higher, highest = np.asarray(observed) - 1e-5, 0, []
-    for null in map(np.asarray, nulls):
+    statistic = Studentised.of(effects, across=True, alike=True)
+    maps = _over_participants(statistic, geometry, settings, workers)
+    if len(means) == 1:
+        return maps
+    somebody = _somebody([means], True, settings.random_seed)
+    return _no_smaller(maps, somebody) + somebody
+
+
+def _over_participants(
+    statistic: Studentised, geometry: Geometry | None, settings: Settings, workers: Workers
+) -> list[Map]:
+    count = len(statistic.terms)
+    flips = sign_flips(count, settings.random_seed, DRAWS)
+    note_smallest_p(0.5**count, count)
+    (p, corrected), by = statistic.test(flips), "the maximum statistic"
+    if settings.map_correction == "tfce":
+        corrected, by = tfce_p(statistic, flips, geometry, workers), "TFCE"
+    return [
+        Map("p", p, "Uncorrected p of the mean over participants, from sign flips.", fill=1),
+        Map("pfwe", corrected, f"Family-wise corrected p, by {by} over sign flips.", fill=1),
+    ]
+
+
+def _somebody(labelings: Sequence[Floats], in_step: bool, seed: int) -> list[Map]:
+    """in_step: all underwent the same permutations, which must stay together."""
+    sizes = [len(own) for own in labelings]
+    if in_step:
+        return _permutation_test(labelings, np.tile(np.arange(1, min(sizes)), (len(sizes), 1)))
+    draws = second_level_draws(sizes, seed, DRAWS)
+    found = prevalence(labelings, draws)
+    text = "The share of the population that has the effect, at least; corrected, 95% confidence."
+    return [
+        *_permutation_test(labelings, draws),
+        Map("prevalence", np.nan_to_num(found.bound_fwe), text),
+        Map("pmajority", found.p_majority_fwe, "Corrected p that at most half have it.", fill=1),
+    ]
+
+
+def _permutation_test(labelings: Sequence[Floats], draws: Ints) -> list[Map]:
+    """draws: (participants, draws), the labelings that make up each permuted group map."""
+    observed = np.sum([own[0] for own in labelings], axis=0) - TIE
+    higher, highest = np.ones(len(observed)), []
+    for part in np.array_split(draws, -(-draws.shape[1] // _DRAWS_AT_ONCE), axis=1):
+        null = np.asarray(sum(own[picks] for own, picks in zip(labelings, part)))
         higher += (null >= observed).sum(axis=0)
         highest.append(null.max(axis=1))
-    maxima = np.concatenate(highest)
-    corrected, by = p_value(observed, maxima), f"the maximum statistic over {how}"
-    if gathered.settings.map_correction == "tfce":
-        corrected, by = _tfce(gathered, effects), "TFCE over sign flips"
-
-    def one(stat: str, values: Floats, text: str, fill: float = 1.0) -> Map:
-        return Map(stat, np.asarray(values), text, dict(entities), fill=fill)
-
-    maps = [
-        one(
-            "p",
-            (np.asarray(higher) + 1) / (len(maxima) + 1),
-            f"Uncorrected p of the mean, from {how}.",
-        ),
-        one("pfwe", corrected, f"Family-wise corrected p, by {by}."),
+    text = "p that nobody has the effect, from permuted maps."
+    return [
+        Map("pany", higher / (draws.shape[1] + 1), f"Uncorrected {text}", fill=1),
+        Map("panyfwe", p_value(observed, np.concatenate(highest)), f"Corrected {text}", fill=1),
     ]
-    if labelings:
-        found = prevalence(labelings, draws)
-        text = (
-            "The share of the population that has the effect, at least; corrected, 95% confidence."
-        )
-        maps.append(one("prevalence", np.nan_to_num(found.bound_fwe), text, 0.0))
-        maps.append(
-            one("pmajority", found.p_majority_fwe, "Corrected p that at most half have it.")
-        )
-    return maps
 
 
-def _tfce(gathered: Gathered, effects: Floats) -> Floats:
-    from nilearn.maskers import NiftiMasker
-    from nilearn.mass_univariate import permuted_ols
-
-    geometry = gathered.geometry
-    if not isinstance(geometry, Volume):
-        raise UsageError("--map-correction tfce needs volumes. Use max on surfaces.")
-    masker = NiftiMasker(geometry.image(np.ones(len(geometry), bool))).fit()
-    # nilearn counts voxels in C order.
-    order = np.lexsort(geometry.voxels.T[::-1])
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")
-        found = permuted_ols(
-            np.ones((len(effects), 1)),
-            effects[:, order].astype(float),
-            model_intercept=False,
-            n_perm=DRAWS,
-            two_sided_test=False,
-            random_state=gathered.settings.random_seed,
-            masker=masker,
-            tfce=True,
-        )
-    corrected = np.empty(len(order))
-    corrected[order] = 10 ** -found["logp_max_tfce"][0]
-    return corrected
+def _no_smaller(maps: list[Map], floors: list[Map]) -> list[Map]:
+    return [
+        replace(one, values=np.maximum(one.values, floor.values))
+        for one, floor in zip(maps, floors)
+    ]

@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from bidsdecode.arrays import Floats
-from bidsdecode.group.signs import OVERLAP, above_chance, flip_test, sign_flips, studentised
+from bidsdecode.group.signs import OVERLAP, Studentised, above_chance, sign_flips, skew_of
 from bidsdecode.inference import interval
 from bidsdecode.results import Place, Score
 
@@ -54,10 +54,14 @@ def infer_means(
     places = np.flatnonzero(counts > 1)
     if not len(places):
         return
-    observed, terms = studentised(effects[:, places], OVERLAP if across else 1.0)
-    found = flip_test(observed, terms, sign_flips(len(everyone), seed))
     scores = [score for place in places for score in people[place].values()]
-    guarded = across or must_beat_permutations(scores) or _chance_is_too_low(scores)
+    chance = float(np.mean([score.chance for score in scores]))
+    # Shares of trials have one scale in all regions. Distances, whose chance is 0, do not.
+    statistic = Studentised.of(
+        effects[:, places], across, chance > 0, skew_of(scores, scores[0].metric, chance)
+    )
+    found = statistic.test(sign_flips(len(everyone), seed))
+    guarded = across or needs_guard(scores)
     for place, p, corrected in zip(places, *found):
         mean = means[place]
         mean.p, mean.p_fwe, least = float(p), float(corrected), 0.5 ** counts[place]
@@ -69,11 +73,15 @@ def infer_means(
         if least > COARSE:
             mean.extra["p_min"] = least
     best = means[places[np.argmax(counts[places])]]
-    if "p_min" in best.extra:
-        _note_smallest_p(best.extra["p_min"], int(counts.max()))
+    note_smallest_p(best.extra.get("p_min", 0), int(counts.max()))
 
 
-def must_beat_permutations(scores: Sequence[Score]) -> bool:
+def needs_guard(scores: Sequence[Score]) -> bool:
+    """Whether participants could agree without an effect, so that p must not fall below p_any."""
+    return _items_can_be_tested(scores) or _chance_is_too_low(scores)
+
+
+def _items_can_be_tested(scores: Sequence[Score]) -> bool:
     """Whether participants share items, whose quirks would make all of them agree by accident.
 
     Their mean must then also beat the permutations of those items. The exception is a model of a
@@ -114,7 +122,10 @@ def _chance_is_too_low(scores: Sequence[Score]) -> bool:
     return bool(sum(np.nanmean(own) for own in excess) > 5 * np.sqrt(variance) + 1e-6)
 
 
-def _note_smallest_p(least: float, count: int) -> None:
+def note_smallest_p(least: float, count: int) -> None:
+    """Say so if ``count`` participants, or their permutations, allow no small p."""
+    if least <= COARSE:
+        return
     cause = f"{count} participants" if least == 0.5**count else f"{1 / least - 1:.0f} permutations"
     log.log(
         logging.WARNING if least > 0.05 else logging.INFO,

@@ -13,7 +13,7 @@ from bidsdecode.outputs.atomic import atomic, writing
 from bidsdecode.outputs.formats import write_json
 
 #: Raise it when a released reader could no longer open what is written, and add a migration.
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 _IGNORED = (
     "group",
     "*.html",
@@ -25,6 +25,7 @@ _IGNORED = (
     "*_figure.*",
     "*_background.*",
     "*_mask.*",
+    "*_extent.*",
     "*.surf.gii",
 )
 

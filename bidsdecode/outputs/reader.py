@@ -19,6 +19,7 @@ from bidsdecode.inputs.surfaces import with_meshes
 from bidsdecode.inputs.tables import read_table
 from bidsdecode.notes import Note
 from bidsdecode.outputs.dataset import FORMAT_VERSION
+from bidsdecode.outputs.migrations import migrated_manifest, migrated_score
 from bidsdecode.results import SCORE_COLUMNS, Score
 from bidsdecode.trials import Trials
 
@@ -45,7 +46,7 @@ class Saved:
                 f"{path} has format version {version}, and this bidsdecode reads up to "
                 f"{FORMAT_VERSION}. Upgrade bidsdecode."
             )
-        return cls(path, about)
+        return cls(path, migrated_manifest(about))
 
     @cached_property
     def entities(self) -> dict[str, str]:
@@ -96,7 +97,7 @@ class Saved:
             score.n_trials = None if np.isnan(count) else int(count)
             if nulls and len(null := nulls[0][row][~np.isnan(nulls[0][row])]):
                 score.null = null
-            scores.append(score)
+            scores.append(migrated_score(score, self.about))
         return scores
 
     def table(self, entry: Entry) -> pd.DataFrame:

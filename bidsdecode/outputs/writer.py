@@ -25,7 +25,7 @@ from bidsdecode.outputs.provenance import lost_settings
 from bidsdecode.outputs.reader import Saved
 from bidsdecode.recipe import label
 from bidsdecode.report.canvas import svg
-from bidsdecode.results import Figure, Results, Table
+from bidsdecode.results import Figure, Map, Results, Table
 from bidsdecode.workers import Workers
 
 _FILES_WORTH_A_POOL = 200
@@ -113,6 +113,7 @@ class Writer:
                 stem = self.destination.path("statmap", entities)
                 path = self._add_image(stem, geometry, one.values, one.fill, one.volumes)
                 about |= {"Volumes": one.volumes} if one.volumes else {}
+                extent = self._add_extent(one, entities, geometry)
                 self._describe(
                     path,
                     about,
@@ -120,6 +121,7 @@ class Writer:
                     Stat=one.stat,
                     Averaged=one.averaged,
                     Partial=one.partial,
+                    **extent,
                 )
 
     def finish(self, about: dict[str, Any]) -> None:
@@ -147,6 +149,17 @@ class Writer:
             "Files": [self._relative(file) for file in self.jobs],
         }
         self._add(self.destination.manifest, partial(write_json, content=manifest))
+
+    def _add_extent(self, one: Map, entities: dict[str, str], geometry: Geometry) -> dict[str, Any]:
+        """Save where a partial map has scores, since a score of 0 looks like none."""
+        if one.scored is None:
+            return {}
+        if one.scored.all():
+            return {"Extent": "all"}
+        named = {"of" if key == "stat" else key: text for key, text in entities.items()}
+        path = self._add_image(self.destination.path("extent", named), geometry, one.scored, 0.0)
+        self._describe(path, {"Description": "Where the map has a score."}, Kind="extent")
+        return {"Extent": self._relative(path)}
 
     def _space(self) -> dict[str, str]:
         return {} if self.space == "native" else {"space": label(self.space)}

@@ -4,9 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from bidsdecode.inference import wilson
 from bidsdecode.results import Score
 
 _LEADING = ("balanced_accuracy", "rank_accuracy")
+_SHARES = ("accuracy", "balanced_accuracy")
 _METRICS = {"auc": "AUC", "r": "correlation (r)", "r2": "R²"}
 _PARTS = ("step", "target", "model", "roi", "scope", "delay")
 
@@ -40,16 +42,16 @@ class Row:
 
     @property
     def interval(self) -> tuple[float, float]:
-        """Over participants at the group level; else Wilson's, for a share of trials."""
+        """The 95% interval: over participants at the group level, else over repeats of the runs."""
         score = self.score
-        if "ci_low" in score.extra:
+        if not np.isnan(score.extra.get("ci_low", np.nan)):
             least, most = (0, 1) if "accuracy" in score.metric else (-np.inf, np.inf)
             return max(score.extra["ci_low"], least), min(score.extra["ci_high"], most)
-        if score.metric not in ("accuracy", "balanced_accuracy") or not score.n_trials:
+        if self.people or score.metric not in _SHARES or score.null is None or not score.null.std():
             return np.nan, np.nan
-        z2, value = 1.96**2 / score.n_trials, score.value
-        margin = np.sqrt(z2 * value * (1 - value) + z2**2 / 4)
-        return (value + z2 / 2 - margin) / (1 + z2), (value + z2 / 2 + margin) / (1 + z2)
+        # The null distribution shows how many independent trials the design is worth.
+        level = score.null.mean()
+        return wilson(score.value, level * (1 - level) / score.null.var())
 
 
 def _part(score: Score, name: str) -> str:

@@ -201,8 +201,9 @@ def test_the_planted_region_is_found_at_both_levels(cli, simulated, out):
     truth = nib.load(one(simulated / "derivatives" / "truth", "*mask.nii.gz")).get_fdata() > 0
     from scipy.ndimage import binary_dilation
 
-    for folder in ("sub-01", "group"):
-        found = nib.load(one(out / folder, "*stat-pfwe_statmap.nii.gz")).get_fdata() <= 0.05
+    # Three participants are too few for a test over them.
+    for folder, stat in (("sub-01", "pfwe"), ("group", "panyfwe")):
+        found = nib.load(one(out / folder, f"*stat-{stat}_statmap.nii.gz")).get_fdata() <= 0.05
         assert found[truth].mean() > 0.9
         assert found[~binary_dilation(truth)].sum() <= 1
     assert (

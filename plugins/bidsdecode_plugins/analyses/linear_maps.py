@@ -76,8 +76,9 @@ def combine_maps(
                 blank = np.zeros((*values.shape[:-1], len(study.patterns.geometry)), np.float32)
                 where = {"target": problem.target, "model": "single", "roi": roi}
                 volumes = problem.classes if values.ndim == 2 else []
-                maps[roi, stat] = Map(
-                    stat, blank, _DESCRIPTIONS[stat], where, volumes, partial=stat == "accuracy"
-                )
+                maps[roi, stat] = Map(stat, blank, _DESCRIPTIONS[stat], where, volumes)
             maps[roi, stat].values[..., region.features] = values
+    if accuracy := maps.get(("atlas", "accuracy")):
+        parcels = np.concatenate([one.features for one in regions if one.source == "atlas"])
+        accuracy.partial, accuracy.scored = True, np.isin(np.arange(accuracy.values.size), parcels)
     return list(maps.values())

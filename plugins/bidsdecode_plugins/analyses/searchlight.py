@@ -1,7 +1,9 @@
 """Decoding in the neighbourhood of every voxel (Kriegeskorte, Goebel and Bandettini 2006)."""
 
+from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import islice
 from typing import Literal
 
 import numpy as np
@@ -11,7 +13,9 @@ from bidsdecode import (
     Floats,
     Gathered,
     Geometry,
+    Ints,
     Map,
+    Permutations,
     Problem,
     Region,
     Results,
@@ -19,8 +23,10 @@ from bidsdecode import (
     Study,
     UsageError,
     Volume,
+    above_chance,
     chance,
     map_inference,
+    maps_across,
     p_value,
     spread,
 )
@@ -65,20 +71,92 @@ class Searchlight(Spheres):
         metrics = [self.metric if problem.classes else "r" for problem in problems]
         for region in search_regions(study):
             how = region.features, self.radius, metrics, self.geometry(study)
-            maps = study.searchlight(problems, permutations, *how)
-            observed[region.name] = [values[0] for values in maps]
-            for problem, metric, values in zip(problems, metrics, maps):
-                truth = problem.y[np.concatenate([fold.tested for fold in problem.folds])]
-                level = chance(metric, truth[truth >= 0], len(problem.classes))
+            observed[region.name] = []
+            maps = _maps(study, problems, permutations, how)
+            for problem, shuffled, metric, own in zip(problems, permutations, metrics, maps):
                 model = "single" if problem.target in study.settings.target else "joint"
                 where = {"target": problem.target, "model": model, "roi": region.name}
-                results.extend(describe_map(study, region, values, metric, level, where))
-                results.scores[-1].n_trials = int((truth >= 0).sum())
-                results.scores[-1].extra["n_classes"] = len(problem.classes) or np.nan
+                observed[region.name].append(np.mean([one.values[0] for one in own], axis=0))
+                results.extend(_describe(study, region, own, metric, where))
+                if shuffled.scheme == "items":
+                    results.scores[-1].extra["shared_null"] = 1
         return results, observed
 
     def summarise(self, gathered: Gathered) -> Results:
         return Results(maps=infer_maps(gathered, self.metric).maps + infer_maps(gathered, "r").maps)
+
+
+@dataclass(frozen=True)
+class _Searched:
+    """values: (labelings, the region's features), from the folds of ``problem``."""
+
+    problem: Problem
+    values: Floats
+
+    @property
+    def truth(self) -> Ints:
+        truth = self.problem.y[np.concatenate([fold.tested for fold in self.problem.folds])]
+        return truth[truth >= 0]
+
+    def chance(self, metric: str) -> float:
+        return chance(metric, self.truth, len(self.problem.classes))
+
+
+def _maps(
+    study: Study,
+    problems: Sequence[Problem],
+    permutations: Sequence[Permutations],
+    how: tuple[Ints, float, list[str], Geometry],
+) -> list[list[_Searched]]:
+    """For each problem its map or, across participants, that of each one who is held out."""
+    parts = [_by_participant(p) if study.splitter.across_participants else [p] for p in problems]
+    numbers = [number for number, own in enumerate(parts) for _ in own]
+    each = [part for own in parts for part in own]
+    features, radius, metrics, geometry = how
+    maps = study.searchlight(
+        each,
+        [permutations[i] for i in numbers],
+        features,
+        radius,
+        [metrics[i] for i in numbers],
+        geometry,
+    )
+    found = map(_Searched, each, maps)
+    return [list(islice(found, len(own))) for own in parts]
+
+
+def _by_participant(problem: Problem) -> list[Problem]:
+    folds = defaultdict(list)
+    for fold in problem.folds:
+        tested = set(problem.trials.participant[fold.test].tolist())
+        if len(tested) != 1:
+            return [problem]
+        folds[tested.pop()].append(fold)
+    return [replace(problem, folds=own) for own in folds.values()]
+
+
+def _describe(
+    study: Study, region: Region, each: list[_Searched], metric: str, where: dict[str, str]
+) -> Results:
+    levels = [one.chance(metric) for one in each]
+    means = each[0].values if len(each) == 1 else np.mean([one.values for one in each], axis=0)
+    results = describe_map(study, region, means, metric, float(np.mean(levels)), where)
+    peak = results.scores[0]
+    peak.n_trials = sum(len(one.truth) for one in each)
+    peak.extra["n_classes"] = len(each[0].problem.classes) or np.nan
+    if len(each) > 1:
+        effects = [above_chance(one.values[0], level) for one, level in zip(each, levels)]
+        geometry = study.patterns.geometry.take(region.features)
+        tests = maps_across(np.array(effects), means, geometry, study.settings, study.workers)
+        # The peak is tested as its voxel is, with the correction for having searched.
+        peak.extra |= {"p_any": peak.p, "n_participants": len(each)}
+        if peak.null is not None:
+            peak.p = float(tests[1].values[means[0].argmax()])
+        results.maps = [one for one in results.maps if one.stat not in ("p", "pfwe")]
+        for one in tests:
+            whole = one.spread(region.features, len(study.patterns.geometry))
+            results.maps.append(replace(one, values=whole, entities=dict(where)))
+    return results
 
 
 def search_regions(study: Study) -> list[Region]:
@@ -91,15 +169,21 @@ def search_regions(study: Study) -> list[Region]:
 def describe_map(
     study: Study, region: Region, values: Floats, metric: str, level: float, where: dict[str, str]
 ) -> Results:
-    """values: (labelings, the region's features). The score is the peak, against permuted peaks."""
+    """values: (labelings, the region's features). The score is the peak, against permuted peaks.
+
+    ``level`` is the chance of one feature. That of the peak is the mean of the permuted peaks.
+    """
 
     def whole(own: Floats, fill: float = 0.0) -> Floats:
         return spread(own, region.features, len(study.patterns.geometry), fill)
 
     peaks = np.nanmax(values, axis=1).astype(float).round(6)
-    score = Score.tested(f"peak_{metric}", peaks, chance=level, **where)
+    usual = float(peaks[1:].mean()) if len(peaks) > 1 else np.nan
+    score = Score.tested(f"peak_{metric}", peaks, chance=usual, **where)
+    score.extra["map_chance"] = level
+    scored = whole(np.ones(len(region.features))) > 0
     text = f"The {metric.replace('_', ' ')} of the neighbourhood of each feature; chance is {level:.4g}."
-    maps = [Map(_stat(metric), whole(values[0]), text, dict(where), partial=True)]
+    maps = [Map(_stat(metric), whole(values[0]), text, dict(where), partial=True, scored=scored)]
     if len(values) > 1:
         p = (values >= values[0] - 1e-6).mean(axis=0)
         corrected = p_value(values[0].astype(float) - 1e-6, peaks[1:])
@@ -118,24 +202,16 @@ def infer_maps(gathered: Gathered, metric: str) -> Results:
     for where, maps in gathered.maps(_stat(metric)):
         own = [s for rows in scores.values() for s in rows if where.items() <= s.row().items()]
         own = [score for score in own if score.metric == f"peak_{metric}"]
-        if (
-            np.isnan(own[0].chance)
-            or len({np.nan_to_num(score.extra.get("n_classes", 0)) for score in own}) > 1
-        ):
+        levels = np.array([[score.extra.get("map_chance", np.nan)] for score in own], np.float32)
+        if len({np.nan_to_num(score.extra.get("n_classes", 0)) for score in own}) > 1:
             continue
-        observed = np.concatenate(maps)
-        # Outside a participant's mask their map is 0, which must not count as a score.
-        inside = (observed != 0).all(axis=0)
-        effects = (observed - np.array([[score.chance] for score in own], np.float32)) * inside
+        effects = above_chance(np.concatenate(maps), levels)
+        effects[:, ~gathered.scored(_stat(metric), **where)] = np.nan
         nulls = next((nulls for _, nulls in gathered.maps("null", **where)), [])
         labelings = (
-            [np.vstack(pair) * inside for pair in zip(maps, nulls)]
-            if len(nulls) == len(maps)
-            else []
+            [np.vstack(pair) for pair in zip(maps, nulls)] if len(nulls) == len(maps) else []
         )
-        # Permutations that everyone shares are not independent, so signs are flipped instead.
-        labelings = [] if own[0].extra.get("shared_null") == 1 else labelings
-        results.maps += map_inference(gathered, where, effects, labelings)
+        results.maps += map_inference(gathered, where, effects, labelings, own)
     return results
 
 

@@ -1,0 +1,40 @@
+"""Gives results of format version 1 today's meaning as they are read. No file is changed."""
+
+from typing import Any
+
+import numpy as np
+
+from bidsdecode.results import Score
+
+_PERMUTATION_MAPS = {"p": "pany", "pfwe": "panyfwe"}
+
+
+def migrated_manifest(about: dict[str, Any]) -> dict[str, Any]:
+    """A group's maps of p from permutations were the test that somebody has the effect."""
+    if about["FormatVersion"] > 1 or "Participants" not in about:
+        return about
+    for entry in about["Index"]:
+        if entry.get("Stat") in _PERMUTATION_MAPS and "sign flips" not in entry["Description"]:
+            entry["Stat"] = _PERMUTATION_MAPS[entry["Stat"]]
+    text = (
+        "These group results were saved by an earlier version, whose p showed only that somebody "
+        "has the effect. It is shown as p_any. Run the group level again to test over participants."
+    )
+    about["Notes"].append({"level": "warning", "text": text})
+    return about
+
+
+def migrated_score(score: Score, about: dict[str, Any]) -> Score:
+    """A mean's p becomes ``p_any``, and a peak no longer has its map's chance level."""
+    if about["FormatVersion"] > 1:
+        return score
+    is_mean = score.extra.get("participant_id") == "mean"
+    if score.is_peak:
+        score.extra["map_chance"] = score.chance
+        score.chance = np.nan if score.null is None else float(score.null.mean())
+        if is_mean and score.null is None:
+            score.extra |= {"ci_low": np.nan, "ci_high": np.nan}
+    if is_mean:
+        score.extra |= {"p_any": score.p, "p_any_fwe": score.p_fwe}
+        score.p = score.p_fwe = np.nan
+    return score
