@@ -16,6 +16,7 @@ from bidsdecode.estimation.estimate import (
     operator_of,
     read_series,
 )
+from bidsdecode.estimation.shift import Shift
 from bidsdecode.settings import Settings
 from bidsdecode.workers import Workers
 
@@ -24,20 +25,28 @@ def estimate_each(
     requests: Sequence[Request],
     sites: Ints,
     estimators: Sequence[Any],
+    shifts: dict[str, Shift],
     settings: Settings,
     workers: Workers,
 ) -> tuple[Flags, Iterator[Floats]]:
     """The patterns that all can estimate, and their values under one estimator at a time.
 
     All share the first one's ``scale``. A site that is unusable in any run is 0 throughout.
+    shifts: each task's. One that was found from the data applies to estimators that use an HRF.
     """
 
     def prepare(request: Request) -> tuple[Series, Floats, Flags, Floats]:
         series, usable = read_series(request.run, sites, settings)
-        design, own = make_design(request, settings, given_shift(settings)), deepcopy(estimators)
-        operators = np.array([operator_of(one, design, request) for one in own])
+        own, found = deepcopy(estimators), shifts[request.run.source.task].seconds
+        seconds = [
+            found if getattr(one, "uses_hrf", False) else given_shift(settings) for one in own
+        ]
+        designs = {shift: make_design(request, settings, shift) for shift in set(seconds)}
+        operators = np.array(
+            [operator_of(one, designs[shift], request) for one, shift in zip(own, seconds)]
+        )
         kept = np.asarray(~np.isnan(operators).any(axis=(0, 2)))
-        return series, operators[:, kept], kept, own[0].scale(design, series) * usable
+        return series, operators[:, kept], kept, own[0].scale(designs[seconds[0]], series) * usable
 
     series, operators, flags, scales = zip(*workers.here(prepare, requests))
     usable = (np.array(scales) > 0).all(axis=0)

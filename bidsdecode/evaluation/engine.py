@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, reduce
 from operator import add
+from typing import Any
 
 import numpy as np
 
@@ -39,10 +40,14 @@ def cross_validate(
     workers: Workers,
     label: str = "",
     unmerged: Floats | None = None,
+    tests: Floats | None = None,
 ) -> Evaluation:
-    """Fit and test ``model`` on X, (the problem's trials, features), in each fold and labeling."""
+    """Fit and test ``model`` on X, (the problem's trials, features), in each fold and labeling.
+
+    tests: other patterns of the same trials, shaped as X, on which to test instead.
+    """
     model = model if problem.values is None else model.for_regression()
-    job = Job(X, geometry, problem, model, permutations, unmerged)
+    job = Job(X, geometry, problem, model, permutations, unmerged, tests)
     n_labelings = len(job.labels)
     workers = _suited(workers, job)
     if model.selectors and hasattr(model.selectors[0], "select_batch"):
@@ -101,6 +106,8 @@ class Job:
     permutations: Permutations
     #: The patterns before they were merged, if a selector asks for other participants' trials.
     unmerged: Floats | None = None
+    #: The patterns to test on, if not those of X.
+    tests: Floats | None = None
     supports: Sequence[Sequence[Support]] = field(default_factory=list)
     by_feature: Floats | None = None
     scorers: list[Scorer] = field(default_factory=list)
@@ -125,8 +132,22 @@ class Job:
     def scorer(self) -> Scorer:
         """Threads that ask at once all get the first one made, and so share its work."""
         if not self.scorers:
-            self.scorers.append(self.model.decoder.batch(self.X))
+            self.scorers.append(self._make_scorer())
         return self.scorers[0]
+
+    def _make_scorer(self) -> Scorer:
+        if self.tests is None:
+            return self.model.decoder.batch(self.X)
+        trained = np.unique(np.concatenate([fold.train for fold in self.problem.folds]))
+        tested = np.unique(np.concatenate([fold.test for fold in self.problem.folds]))
+        stacked = self.model.decoder.batch(np.concatenate([self.X[trained], self.tests[tested]]))
+
+        def scorer(train: Ints, test: Ints, *rest: Any) -> Any:
+            return stacked(
+                trained.searchsorted(train), len(trained) + tested.searchsorted(test), *rest
+            )
+
+        return scorer
 
     def others(self, fold: Fold) -> Others:
         tested = set(self.problem.trials.participant[fold.test].tolist())
@@ -200,10 +221,16 @@ class Job:
             return self.X
         return self.X.take(support, 1) if self.by_feature is None else self.by_feature[support].T
 
-    def _laid_out(self, X: Floats, fold: Fold, index: int, fast: bool) -> tuple[Floats, Ints, Ints]:
+    def _laid_out(
+        self, support: Support, fold: Fold, index: int, fast: bool
+    ) -> tuple[Floats, Ints, Ints]:
         """The patterns for one fit, with its training and test rows among them."""
-        if not fold.is_plain:
-            X = np.concatenate(fold.arrange(X, self.permutations.donors[index]))
+        X, donors = self._columns(support), self.permutations.donors[index]
+        if self.tests is not None:
+            tests = self.tests if support is None else self.tests.take(support, axis=1)
+            X = np.concatenate([fold.arrange(X, donors)[0], fold.arrange(tests, donors)[1]])
+        elif not fold.is_plain:
+            X = np.concatenate(fold.arrange(X, donors))
         elif fast and len(fold.train) + len(fold.test) < 0.95 * len(X):
             # A decoder's work grows with the square of the rows, so it gets none that the fold omits.
             X = take_rows(X, np.concatenate([fold.train, fold.test]))
@@ -212,7 +239,7 @@ class Job:
         return X, np.arange(len(fold.train)), np.arange(len(fold.train), len(X))
 
     def _fit_alone(self, fold: Fold, index: int, support: Support, fast: bool) -> FoldFit:
-        X, train, test = self._laid_out(self._columns(support), fold, index, fast)
+        X, train, test = self._laid_out(support, fold, index, fast)
         y, n_classes = self.labels[index, fold.train], len(self.problem.classes)
         if fast:
             scores, weights = self.model.decoder.batch(X)(

@@ -59,9 +59,12 @@ class Study:
         if self.reestimate is None:
             raise UsageError("This analysis needs time series, at the participant level.")
         for patterns in self.reestimate(estimators):
-            included, trials = included_trials(patterns.trials, self.settings)
-            own = replace(patterns, geometry=self.patterns.geometry)
-            yield replace(self, patterns=own, trials=trials, included=included)
+            yield self.with_patterns(replace(patterns, geometry=self.patterns.geometry))
+
+    def with_patterns(self, patterns: Patterns) -> "Study":
+        """This study on other patterns with the same features, such as some of its own."""
+        included, trials = included_trials(patterns.trials, self.settings)
+        return replace(self, patterns=patterns, trials=trials, included=included)
 
     def split_by(self, splitter: Splitter) -> "Study":
         """The same study, for an analysis whose folds are part of its definition."""
@@ -127,8 +130,12 @@ class Study:
         region: Region | None = None,
         model: Model | None = None,
         label: str = "",
+        tests: Floats | None = None,
     ) -> Evaluation:
-        """Fit and test in every fold, on the columns of X that lie in ``region``."""
+        """Fit and test in every fold, on the columns of X that lie in ``region``.
+
+        tests: other patterns of the same trials, shaped as X, on which to test instead.
+        """
         X, geometry = self._within(X, region)
         if permutations is None:
             permutations = Permutations.none(len(X))
@@ -142,6 +149,7 @@ class Study:
             self.workers,
             label,
             self._unmerged(problem, region, model),
+            None if tests is None else self._within(tests, region)[0],
         )
 
     def each_fold(

@@ -23,8 +23,9 @@ from bidsdecode.settings import work_folder
 from bidsdecode.workers import Workers
 from bidsdecode.workflow import memory
 from bidsdecode.workflow.dry_run import describe_plan
-from bidsdecode.workflow.patterns import describe_data, make_patterns, reestimate, save_patterns
+from bidsdecode.workflow.patterns import describe_data, make_patterns, save_patterns
 from bidsdecode.workflow.plan import Plan, plan_participant
+from bidsdecode.workflow.reestimate import reestimate
 
 log = logging.getLogger(__name__)
 
@@ -166,7 +167,8 @@ def _analyse(
             regions = plan.regions[step.name].read(patterns.geometry)
             work = work_folder(recipe.settings, plan.destination.root)
             study = make_study(step, patterns, regions, workers, features, work)
-            study = replace(study, reestimate=partial(reestimate, plan, patterns, workers))
+            again = partial(reestimate, plan, patterns.geometry, shifts, workers)
+            study = replace(study, reestimate=again)
             results.extend(run_step(step, study))
         if plan.segmentation:
             results.maps.append(
