@@ -17,6 +17,9 @@ from bidsdecode.trials import Trials, codes
 if TYPE_CHECKING:
     from bidsdecode.evaluation.evaluation import Evaluation
 
+#: Trials in random order seldom seem more dependent than this.
+_CLEARLY = 1.5
+
 
 def with_intervals(scores: list[Score], evaluation: "Evaluation") -> list[Score]:
     """Give the accuracies among one participant's scores their ``ci_low`` and ``ci_high``."""
@@ -72,8 +75,8 @@ def _clustering(
         # Without an error there is no telling: halfway between independent and identical.
         return (1 + trials / stretches) / 2
     blocks = _variance(residuals, stretch) * _unbiased(stretches, classes)
-    if stretches >= 2 * runs:
-        # Centring a run ties its blocks together.
+    if blocks > _CLEARLY * alone and stretches >= 2 * runs:
+        # Where blocks are the units, centring a run ties its few blocks together.
         blocks *= _unbiased(stretches, runs)
     others = [_variance(residuals, own) * _unbiased(own.max() + 1, 1) for own in groupings]
     return max(alone, blocks, *others) / alone

@@ -47,14 +47,14 @@ def _extent(one: Saved, entry: Entry, geometry: Geometry) -> Flags:
 
 def _searched_whole_brain(one: Saved, entry: Entry) -> bool:
     step = _step(one, entry)
-    regions = step["mask"] or step["atlas"] or step["atlas_as"] == "mask"
+    regions = step["mask"] or step.get("atlas") or step["atlas_as"] == "mask"
     return one.about["FormatVersion"] == 1 and not regions
 
 
 def _same_region_for_all(one: Saved, entry: Entry) -> bool:
     step = _step(one, entry)
-    own_grey_matter = step["atlas_as"] == "mask" and not step["atlas"]
-    return not own_grey_matter and "{subject}" not in str([step["mask"], step["atlas"]])
+    own_grey_matter = step["atlas_as"] == "mask" and not step.get("atlas")
+    return not own_grey_matter and "{subject}" not in str([step["mask"], step.get("atlas")])
 
 
 def _step(one: Saved, entry: Entry) -> dict[str, Any]:

@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from bidsdecode.arrays import Floats
-from bidsdecode.group.signs import OVERLAP, Studentised, above_chance, sign_flips, skew_of
+from bidsdecode.group.signs import Studentised, above_chance, overlap, sign_flips, skew_of
 from bidsdecode.inference import interval
 from bidsdecode.results import Place, Score
 
@@ -49,7 +49,8 @@ def infer_means(
         column[:] = [_effect(own[who]) if who in own else np.nan for who in everyone]
         if across and "ci_low" in mean.extra:
             values = np.array([score.value for score in own.values()])
-            mean.extra |= interval(values[~np.isnan(values)], OVERLAP)
+            values = values[~np.isnan(values)]
+            mean.extra |= interval(values, float(overlap(len(values))))
     counts = (~np.isnan(effects)).sum(axis=0)
     places = np.flatnonzero(counts > 1)
     if not len(places):

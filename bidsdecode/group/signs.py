@@ -10,14 +10,11 @@ from typing import Self
 
 import numpy as np
 
-from bidsdecode.arrays import Floats
+from bidsdecode.arrays import Floats, Ints
 from bidsdecode.inference import p_value
 from bidsdecode.results import Score
 
 DRAWS = 9_999
-#: Participants who train each other's decoders have correlated scores, which up to doubles the
-#: variance of their mean: each pair meets twice, once on either side of the split.
-OVERLAP = 2.0
 #: The weight of the typical place in each one's variance. Skewed scores give the maximum of plain
 #: means too heavy a tail, and that of t too light a one, or the reverse. Near this the two cancel.
 _POOLED = 0.5
@@ -37,6 +34,15 @@ def sign_flip_p(differences: Floats, seed: int) -> float:
     """Two-sided, for one value from each participant."""
     null = np.abs(sign_flips(len(differences), seed) @ differences)
     return float(p_value(abs(differences.sum()), null))
+
+
+def overlap(count: Ints | int) -> Floats:
+    """How much the usual variance of the mean is too small, if participants train each other.
+
+    Each pair meets twice, once on either side of the split. That correlates their scores by up to
+    1 / (count - 1), which doubles the variance of their mean and shrinks that between them.
+    """
+    return np.asarray(2 * np.maximum(count - 1, 1) / np.maximum(count - 2, 1))
 
 
 def above_chance(values: Floats | float, chance: Floats | float) -> Floats:
@@ -75,7 +81,7 @@ class Studentised:
     ) -> Self:
         """effects: (participants, places), NaN where a participant has none.
 
-        across: participants trained each other's decoders, so t is divided by √``OVERLAP``.
+        across: participants trained each other's decoders, so t is divided by √``overlap``.
         alike: the places have one scale, so that they can pool their variances.
         skew: that of one participant's effect by chance.
         """
@@ -85,7 +91,7 @@ class Studentised:
         scale = np.sqrt(squares + alike * _POOLED * (np.median(squares) - squares))
         z2 = sums**2 / squares
         if across:
-            sums, skew = sums / np.sqrt(OVERLAP - (OVERLAP - 1) * z2 / count), 0
+            sums, skew = sums / np.sqrt(overlap(count) - (overlap(count) - 1) * z2 / count), 0
         # The first term of the Edgeworth expansion of a studentised mean (Hall 1992).
         allowance = skew * (2 * z2 + 1) / (6 * np.sqrt(count)) * np.sqrt(squares)
         return cls(sums / scale, allowance / scale, (effects / scale).astype(effects.dtype))

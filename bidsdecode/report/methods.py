@@ -2,7 +2,10 @@
 
 from typing import Any
 
+import numpy as np
+
 from bidsdecode.outputs.reader import Saved
+from bidsdecode.results import Score
 
 _NORMALIZATIONS = {
     "run": "Each feature was centred within its run.",
@@ -10,6 +13,7 @@ _NORMALIZATIONS = {
     "pattern": "Each pattern was standardised across features.",
 }
 _STELZER = "Stelzer, Chen and Turner (2013), NeuroImage 65, 69–82"
+_NICHOLS = "Nichols and Holmes (2002), Human Brain Mapping 15, 1–25"
 _ALLEFELD = "Allefeld, Görgen and Haynes (2016), NeuroImage 141, 378–392"
 
 
@@ -56,17 +60,60 @@ def methods(saved: Saved) -> tuple[str, list[str]]:
                 (len(score.null) for score in own if score.null is not None), default=0
             ):
                 sentences += [_test(count, saved)] * (bool(saved.participant) or level == "group")
-    if not saved.participant:
-        sentences.append(
-            f"Scores were averaged over {len(about['Participants'])} participants, with 95% t intervals."
-        )
-        if any(entry["Suffix"] == "prevalence" for entry in saved.entries("table")):
+    if saved.participant:
+        if any(score.extra.get("ci_low", -1) > -1 for score in scores):
             sentences.append(
-                "The means were tested by drawing from each participant's permutations (Stelzer et "
-                "al. 2013), and prevalence by the minimum statistic (Allefeld et al. 2016)."
+                "Intervals of accuracy are Wilson's, widened for the dependence between "
+                "cross-validated trials and within blocks, runs and items."
             )
-            references += [_STELZER, _ALLEFELD]
+    else:
+        sentences += _group(saved, scores, references)
     return " ".join(sentences), sorted(set(references))
+
+
+def _group(saved: Saved, scores: list[Score], references: list[str]) -> list[str]:
+    """What was done over participants. Adds to ``references``."""
+    count = len(saved.about["Participants"])
+    sentences = [f"Scores were averaged over {count} participants, with 95% t intervals."]
+    means = [score for score in scores if score.extra.get("participant_id") == "mean"]
+    tested = [score for score in means if not np.isnan(score.p)]
+    maps = {entry["Stat"]: entry["Description"] for entry in saved.entries("map")}
+    if tested:
+        sentences.append(
+            "Each mean was tested against chance by flipping the signs of participants' effects, "
+            "one-sided, and corrected over regions and delays by the step-down maximum of the "
+            "studentised mean (Nichols and Holmes 2002)."
+        )
+        references.append(_NICHOLS)
+    if any(score.extra.get("scope") == "across" for score in tested):
+        sentences.append(
+            "Where participants trained each other's decoders, the variance of the mean was "
+            "multiplied by 2(n − 1)/(n − 2)."
+        )
+    if any(score.p == score.extra.get("p_any") for score in tested) and (
+        any(score.shares_null or score.extra.get("scope") == "across" for score in scores)
+    ):
+        sentences.append(
+            "Where participants shared items or training data, p was the larger of the sign-flip "
+            "test's and the permutation test's."
+        )
+    if floors := [s.extra["p_min"] for s in tested if s.extra.get("p_min", 0) > 0]:
+        sentences.append(f"The smallest attainable p was {max(floors):.3g}.")
+    if "pfwe" in maps:
+        by = (
+            "threshold-free cluster enhancement"
+            if "TFCE" in maps["pfwe"]
+            else "the maximum statistic"
+        )
+        sentences.append(f"Maps were tested by sign flips over participants, corrected by {by}.")
+    if any(entry["Suffix"] == "prevalence" for entry in saved.entries("table")):
+        sentences.append(
+            "That at least one participant has the effect (p_any) was tested by drawing from each "
+            "participant's permutations (Stelzer et al. 2013), and prevalence by the minimum "
+            "statistic (Allefeld et al. 2016)."
+        )
+        references += [_STELZER, _ALLEFELD]
+    return sentences
 
 
 def _patterns(about: dict[str, Any], settings: dict[str, Any], estimator: str) -> list[str]:
@@ -150,4 +197,7 @@ def _normalization(step: dict[str, Any], saved: Saved) -> list[str]:
 def _test(count: int, saved: Saved) -> str:
     schemes = {note.text.partition(" permutations of ")[2][:-1] for note in saved.notes} - {""}
     what = f" of {schemes.pop()}" if len(schemes) == 1 else ""
-    return f"P-values came from {count:,} permutations{what}, each repeating every step that saw labels."
+    name = "P-values" if saved.participant else "The p-values that somebody has the effect (p_any)"
+    return (
+        f"{name} came from {count:,} permutations{what}, each repeating every step that saw labels."
+    )
