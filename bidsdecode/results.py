@@ -216,6 +216,8 @@ def mean_score(scores: list[Score], **extra: Any) -> Score:
         extra |= interval(values)
     if any("confounded" in score.extra for score in scores):
         extra["confounded"] = _common_confounds(scores)
+    if any("controls" in score.extra for score in scores):
+        extra["controls"] = "+".join(_names(scores, "controls"))
     extra |= {key: first.extra[key] for key in ("n_classes", "delay") if key in first.extra}
     chance = float(np.mean([score.chance for score in scores]))
     trials = [score.n_trials or 0 for score in scores]
@@ -233,11 +235,15 @@ def mean_score(scores: list[Score], **extra: Any) -> Score:
 
 def _common_confounds(scores: list[Score]) -> str:
     """The controls that flag more participants than their false alarms of 5% explain."""
-    texts = [score.extra.get("confounded") for score in scores]
-    flags = Counter(name for text in texts if isinstance(text, str) for name in text.split("+"))
+    flags = _names(scores, "confounded").items()
     # One flag in one participant has p = 0.05 exactly, which rounding must not lose.
-    common = (name for name, n in flags.items() if binomial_p(n, len(scores), 0.05) <= 0.05 + TIE)
-    return "+".join(filter(None, common))
+    return "+".join(name for name, n in flags if binomial_p(n, len(scores), 0.05) <= 0.05 + TIE)
+
+
+def _names(scores: list[Score], column: str) -> Counter[str]:
+    """How many scores have each name in a column of names joined by "+"."""
+    texts = (score.extra.get(column) or "" for score in scores)
+    return Counter(name for text in texts for name in text.split("+") if name)
 
 
 def correct_over_regions(scores: list[Score]) -> None:

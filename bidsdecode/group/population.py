@@ -7,6 +7,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from bidsdecode.arrays import Floats
+from bidsdecode.errors import listing
 from bidsdecode.group.signs import Studentised, above_chance, overlap, sign_flips, skew_of
 from bidsdecode.inference import interval
 from bidsdecode.results import Place, Score
@@ -47,6 +48,15 @@ def infer_means(
         mean.extra |= {"p_any": mean.p, "p_any_fwe": mean.p_fwe}
         mean.p = mean.p_fwe = np.nan
         column[:] = [_effect(own[who]) if who in own else np.nan for who in everyone]
+        lacking = [who for who, s in own.items() if np.isnan(_effect(s)) and not np.isnan(s.value)]
+        if lacking and not np.isnan(column).all():
+            # A test of the others would not be one of this mean.
+            column[:] = np.nan
+            log.warning(
+                "%s: the group's p is n/a, since there is no chance level for %s. Leave them out "
+                "with --participant-label.",
+                *(mean.target, listing(lacking)),
+            )
         if across and "ci_low" in mean.extra:
             values = np.array([score.value for score in own.values()])
             values = values[~np.isnan(values)]

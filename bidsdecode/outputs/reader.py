@@ -26,7 +26,7 @@ from bidsdecode.trials import Trials
 Entry = dict[str, Any]
 _TEXT_COLUMNS = (
     *("step", "analysis", "target", "model", "roi", "metric"),
-    *("participant_id", "scope", "confounded"),
+    *("participant_id", "scope", "controls", "confounded"),
 )
 
 

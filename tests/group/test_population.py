@@ -38,6 +38,12 @@ def test_each_participant_has_their_own_chance():
     assert summarise(scores, 0).score("auc", participant_id="mean").p == 1
 
 
+def test_a_participant_without_chance_leaves_the_mean_untested(caplog):
+    scores = {who: [Score("auc", 0.9, chance=np.nan if who == "c" else 0.5)] for who in "abcdefg"}
+    assert np.isnan(summarise(scores, 0).score("auc", participant_id="mean").p)
+    assert "no chance level for c." in caplog.text
+
+
 def test_a_noisy_region_does_not_hide_a_quiet_one():
     values = np.random.default_rng(0).normal(size=(12, 6)) * [1, 100, 100, 100, 100, 100]
     values[:, 0] += 2
@@ -107,4 +113,6 @@ def test_unrelated_codes_do_not_decode_across_participants():
 def test_the_mean_names_confounds_that_false_alarms_do_not_explain():
     flags = ["motion+time", "motion", "motion", *[""] * 9]
     scores = [Score("accuracy", 0.6, extra={"confounded": text}) for text in flags]
+    scores[0].extra["controls"], scores[1].extra["controls"] = "motion+time", "motion+duration"
+    assert mean_score(scores).extra["controls"] == "motion+time+duration"
     assert mean_score(scores).extra["confounded"] == "motion"
