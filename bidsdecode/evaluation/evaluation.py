@@ -5,7 +5,8 @@ from functools import cached_property
 
 import numpy as np
 
-from bidsdecode.arrays import Floats, Ints
+from bidsdecode.arrays import Flags, Floats, Ints
+from bidsdecode.evaluation.coverage import with_intervals
 from bidsdecode.evaluation.metrics import Sums, chance
 from bidsdecode.evaluation.problem import Problem
 from bidsdecode.results import Score, mean_score
@@ -61,18 +62,20 @@ class Evaluation:
         scores, which follow.
         """
         if len(self.by_participant) < 2:
-            return self._scores(self.tally, self.truth, where)
+            return with_intervals(self._scores(self.tally, self.truth >= 0, where), self)
         tested, own = self.problem.trials.participant[self.rows], []
         for who, tally in self.by_participant.items():
-            own += self._scores(
-                tally, self.truth[tested == who], where, participant_id=f"sub-{who}"
-            )
+            counted = (tested == who) & (self.truth >= 0)
+            own += self._scores(tally, counted, where, participant_id=f"sub-{who}")
         return [
             mean_score(own[i :: len(self.tally.metrics)]) for i in range(len(self.tally.metrics))
         ] + own
 
-    def _scores(self, tally: Sums, truth: Ints, where: dict[str, str], **more: str) -> list[Score]:
-        truth, n_classes = truth[truth >= 0], len(self.problem.classes)
+    def _scores(
+        self, tally: Sums, counted: Flags, where: dict[str, str], **more: str
+    ) -> list[Score]:
+        """counted: (predictions,), those that ``tally`` sums."""
+        truth, n_classes = self.truth[counted], len(self.problem.classes)
         used = [len(fit.features) for fit in self.fits if fit.features is not None]
         extra = {
             "n_classes": n_classes or np.nan,
@@ -83,7 +86,7 @@ class Evaluation:
             Score.tested(
                 name,
                 tally.metric(name),
-                chance=chance(name, truth, n_classes),
+                chance=chance(name, truth, n_classes, self.scores[counted]),
                 n_trials=len(truth),
                 extra=more | extra,
                 **where,

@@ -166,17 +166,34 @@ class Tally(Sums):
         return _ratio(np.nansum(_ratio(counts, totals), axis=-1), (totals > 0).sum(axis=-1))
 
 
-def chance(name: str, truth: Ints, n_classes: int) -> float:
-    """The most that a decoder can expect of a metric without looking at the patterns."""
+def chance(name: str, truth: Ints, n_classes: int, scores: Floats | None = None) -> float:
+    """The most that a decoder can expect of a metric without looking at the patterns.
+
+    truth: (trials,), the classes that are tested. scores: (trials, classes). They matter when the
+    test lacks a class, since chance then depends on how much the decoder favours that class.
+    """
     if name in Errors.metrics:
         return 0.0
+    counts = np.bincount(truth, minlength=n_classes)
+    if scores is not None and name != "auc" and counts.any() and not counts.all():
+        return _chance_among(name, counts, scores)
     if name in ("rank_accuracy", "auc"):
         return 0.5
-    counts = np.bincount(truth, minlength=n_classes)
     if name == "balanced_accuracy" or counts.min() == counts.max():
         return 1 / n_classes
     # With unequal classes, always naming the largest is the score to beat.
     return float(counts.max() / counts.sum())
+
+
+def _chance_among(name: str, counts: Ints, scores: Floats) -> float:
+    """The metric to be expected of these scores, were the tested labels dealt to them at random."""
+    tested = counts > 0
+    if name == "rank_accuracy":
+        return float((rankdata(scores, axis=1)[:, tested].mean() - 1) / (len(counts) - 1))
+    plausible = tested[scores.argmax(axis=1)].mean()
+    return float(
+        plausible * (counts.max() / counts.sum() if name == "accuracy" else 1 / tested.sum())
+    )
 
 
 def _ratio(counts: Floats, totals: Floats) -> Floats:

@@ -6,17 +6,21 @@ from bidsdecode.arrays import Flags, Floats, Ints
 from bidsdecode.trials import members
 
 _MOST_IMBALANCE = 0.1
+#: The evidence that centring may invent for a class, as a share of the true class's lead.
+_MOST_FALSE_LEAD, _MOST_FOR_AN_ABSENT_CLASS = 0.25, 0.05
 
 
-def obstacle_to_centring(y: Ints, runs: Ints, items_held_out: bool) -> str:
+def obstacle_to_centring(
+    y: Ints, runs: Ints, items_held_out: bool, conditions: Ints | None = None
+) -> str:
     """Why centring each run would distort the classes; "" when it is safe.
 
     y: (trials,), class numbers, with -1 for unlabelled trials. runs: (trials,), from 0.
+    conditions: (trials,), from 0, if the decoder is carried from one condition to another.
     """
     if items_held_out:
         return "held-out items would enter the means"
-    counts = np.zeros((runs.max() + 1, y.max() + 1))
-    np.add.at(counts, (runs[y >= 0], y[y >= 0]), 1)
+    counts = _counts(y, runs)
     if ((counts > 0).sum(axis=1) < 2).any():
         return "a run has fewer than two classes"
     shares = counts / counts.sum(axis=1, keepdims=True)
@@ -24,7 +28,24 @@ def obstacle_to_centring(y: Ints, runs: Ints, items_held_out: bool) -> str:
     tau = ((shares - overall) ** 2).sum(axis=1).mean() / (1 - (overall**2).sum())
     if tau > _MOST_IMBALANCE:
         return f"runs hold different mixes of classes (τ = {tau:.2f})"
+    if conditions is not None and _mixes_differ(_counts(y, conditions)):
+        return "the conditions hold different mixes of classes"
     return ""
+
+
+def _counts(y: Ints, groups: Ints) -> Floats:
+    """(groups, classes), the number of labelled trials."""
+    counts = np.zeros((groups.max() + 1, y.max() + 1))
+    np.add.at(counts, (groups[y >= 0], y[y >= 0]), 1)
+    return counts
+
+
+def _mixes_differ(counts: Floats) -> bool:
+    """Centring subtracts each class's pattern in proportion to its share. Between runs the
+    differences average out; between conditions they move every test trial the same way."""
+    shares = counts / counts.sum(axis=1, keepdims=True)
+    false_lead = np.ptp(shares[:, None] - shares, axis=2).max()
+    return bool(false_lead > (_MOST_FALSE_LEAD if counts.all() else _MOST_FOR_AN_ABSENT_CLASS))
 
 
 def obstacle_to_regression_centring(values: Floats, runs: Ints, items_held_out: bool) -> str:
@@ -35,8 +56,17 @@ def obstacle_to_regression_centring(values: Floats, runs: Ints, items_held_out: 
     return f"runs differ in the target's mean (τ = {tau:.2f})" if tau > _MOST_IMBALANCE else ""
 
 
-def normalize(X: Floats, how: str, runs: Ints, labelled: Flags) -> Floats:
-    """Apply ``run``, ``zscore``, ``pattern`` or ``none`` to (trials, features), in place."""
+def normalize(
+    X: Floats, how: str, runs: Ints, labelled: Flags, trend: Floats | None = None
+) -> Floats:
+    """Apply ``run``, ``zscore``, ``pattern`` or ``none`` to (trials, features), in place.
+
+    trend: (trials, terms), orthonormal within each run, to be regressed out of it first.
+    """
+    if trend is not None:
+        for rows in filter(len, members(runs)):
+            terms = trend[rows].astype(X.dtype)
+            X[rows] -= terms @ (terms.T @ X[rows])
     if how == "pattern":
         X -= X.mean(axis=1, keepdims=True)
         X /= _nonzero(np.sqrt(np.einsum("ij,ij->i", X, X) / X.shape[1]))[:, None]

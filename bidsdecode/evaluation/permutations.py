@@ -11,11 +11,18 @@ from typing import Any
 import numpy as np
 
 from bidsdecode.arrays import Ints
-from bidsdecode.evaluation.exchangeability import NotExchangeableError, Scheme, find_scheme
+from bidsdecode.evaluation.exchangeability import (
+    FollowsTimeError,
+    NotExchangeableError,
+    Scheme,
+    find_scheme,
+)
 from bidsdecode.evaluation.problem import Problem
 from bidsdecode.trials import Trials, codes, members
 
 log = logging.getLogger(__name__)
+
+FOLLOWS_TIME = "follows time"
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,6 +31,7 @@ class Permutations:
 
     The first labeling is the true one. When ``exact``, the rest are all the others, so that
     p = (b + 1) / (n + 1) is the exact p-value.
+    scheme: the name of what was shuffled; ``FOLLOWS_TIME`` if nothing can be, for that reason.
     """
 
     donors: Ints
@@ -54,15 +62,13 @@ def permute(problem: Problem, count: int, seed: int) -> Permutations:
     try:
         scheme = find_scheme(problem)
     except NotExchangeableError as reason:
-        log.warning(
-            "%s: p is n/a and the score may reflect drift or adaptation: %s.",
-            *(problem.target, reason),
-        )
-        return Permutations.none(len(problem.y))
+        log.warning("%s: p is n/a, because %s.", problem.target, reason)
+        name = FOLLOWS_TIME if isinstance(reason, FollowsTimeError) else "none"
+        return replace(Permutations.none(len(problem.y)), scheme=name)
     if scheme.family is not None:
         log.warning(
             "%s: runs repeat their order of trials, so position in the run can pass for class. "
-            "The permutation test allows for that; the score itself does not.",
+            "The permutations allow for that, and chance is raised to their mean if that is higher.",
             problem.target,
         )
     if scheme.name == "blocks":
@@ -87,11 +93,13 @@ def permute(problem: Problem, count: int, seed: int) -> Permutations:
         "%s: %s%d permutations of %s.",
         *(problem.target, "all " if exact else "", len(donors) - 1, scheme.description),
     )
-    if exact and len(donors) < 40:
+    if exact and len(donors) < 100:
         log.warning(
-            "%s: the design has only %d labelings, so p can hardly be small.",
-            *(problem.target, len(donors)),
+            "%s: the design has only %d labelings, so the smallest attainable p is %.2g.",
+            *(problem.target, len(donors), 1 / len(donors)),
         )
+    elif len(donors) < 100:
+        log.info("%s: the smallest attainable p is %.2g.", problem.target, 1 / len(donors))
     return Permutations(donors, scheme.name, exact, scheme.moves_items)
 
 

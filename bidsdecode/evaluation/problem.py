@@ -11,6 +11,7 @@ from bidsdecode.arrays import Floats, Ints, Texts
 from bidsdecode.errors import DataError, listing
 from bidsdecode.evaluation.folds import Fold, Splitter
 from bidsdecode.evaluation.normalize import obstacle_to_centring, obstacle_to_regression_centring
+from bidsdecode.evaluation.trend import shared_trend
 from bidsdecode.settings import Settings
 from bidsdecode.trials import Trials, codes, is_continuous, levels, numbers
 
@@ -52,6 +53,13 @@ class Problem:
     unmerged: Trials | None = None
     #: A continuous target's values. It then has no classes, and ``y`` numbers its distinct values.
     values: Floats | None = None
+    #: (trials, terms): the time in each run, if the target follows it. It is removed from the patterns.
+    trend: Floats | None = None
+
+    @property
+    def is_centred(self) -> bool:
+        """Whether each run's mean pattern is removed."""
+        return self.normalize in ("run", "zscore")
 
     @property
     def truth(self) -> Floats:
@@ -109,30 +117,42 @@ def pose(
         if codes(merged, trials.label).max() > merged.max():
             raise DataError(f'An item has several values of "{target}", so it cannot be averaged.')
         trials = trials.means(merged)
-    if continuous:
-        return replace(_regression(trials, rows, target, splitter, settings), merged=merged)
-    classes = _classes(trials, target)
-    y = class_numbers(trials.label, classes)
+    classes = [] if continuous else _classes(trials, target)
+    y = class_numbers(trials.label, classes or levels(trials.label))
+    values = numbers(trials.label) if continuous else None
     folds = list(splitter.split(trials))
     _check_folds(folds, trials, y, classes if complete else [], target)
     counts = np.bincount(y[y >= 0])
-    if complete and counts.max() > 1.5 * counts.min():
-        log.warning(
-            "%s: classes are unequal (%d to %d trials). Read balanced accuracy, not accuracy.",
+    if classes and complete and counts.max() > 1.5 * counts.min():
+        log.info(
+            "%s: classes are unequal (%d to %d trials). Decoders weigh them equally, as balanced "
+            "accuracy does.",
             *(target, counts.min(), counts.max()),
         )
-    strata = trials.runs(*splitter.conditions)
-    how = _normalization(
-        settings.normalize, obstacle_to_centring(y, strata, any(f.held_out for f in folds)), target
+
+    strata, holds_items_out = trials.runs(*splitter.conditions), any(f.held_out for f in folds)
+    if values is None:
+        conditions = codes(np.zeros(len(y)), *(trials[name] for name in splitter.conditions))
+        obstacle = obstacle_to_centring(y, strata, holds_items_out, conditions)
+    else:
+        obstacle = obstacle_to_regression_centring(values, strata, holds_items_out)
+    how, trend = _normalization(settings.normalize, obstacle, target), None
+    if settings.normalize == "auto" and not holds_items_out:
+        trend = shared_trend(trials, y, values, strata)
+    if trend is not None:
+        log.info(
+            "%s changes over the course of each run, so each feature's trend of degree %d is "
+            "removed within its run.",
+            *(target, trend.shape[1]),
+        )
+    return Problem(
+        *(target, rows, trials, classes, y, folds, strata, splitter.conditions, how),
+        merged=merged,
+        parts=splitter.parts(trials),
+        unmerged=None if merged is None else unmerged,
+        values=values,
+        trend=trend,
     )
-    more = (
-        splitter.conditions,
-        how,
-        merged,
-        splitter.parts(trials),
-        None if merged is None else unmerged,
-    )
-    return Problem(target, rows, trials, classes, y, folds, strata, *more)
 
 
 def _is_regressed(texts: Texts, target: str, asked: str) -> bool:
@@ -164,18 +184,6 @@ def _is_regressed(texts: Texts, target: str, asked: str) -> bool:
         way,
     )
     return continuous
-
-
-def _regression(
-    trials: Trials, rows: Ints, target: str, splitter: Splitter, settings: Settings
-) -> Problem:
-    y, values = class_numbers(trials.label, levels(trials.label)), numbers(trials.label)
-    folds, strata = list(splitter.split(trials)), trials.runs(*splitter.conditions)
-    _check_folds(folds, trials, y, [], target)
-    obstacle = obstacle_to_regression_centring(values, strata, any(fold.held_out for fold in folds))
-    how = _normalization(settings.normalize, obstacle, target)
-    more = splitter.conditions, how, None, splitter.parts(trials), None, values
-    return Problem(target, rows, trials, [], y, folds, strata, *more)
 
 
 def _classes(trials: Trials, target: str) -> list[str]:

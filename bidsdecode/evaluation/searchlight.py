@@ -135,6 +135,7 @@ def share_work(first: Problem, second: Problem) -> bool:
     return (
         bool(first.classes) == bool(second.classes)
         and first.normalize == second.normalize
+        and np.array_equal(first.trend, second.trend)  # type: ignore[arg-type]
         and np.array_equal(first.rows, second.rows)
         and np.array_equal(first.y >= 0, second.y >= 0)
         and len(first.folds) == len(second.folds)

@@ -1,5 +1,6 @@
 """Decoding in the neighbourhood of every voxel (Kriegeskorte, Goebel and Bandettini 2006)."""
 
+import logging
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -31,6 +32,8 @@ from bidsdecode import (
     spread,
 )
 
+log = logging.getLogger(f"bidsdecode.{__name__}")
+
 Metric = Literal["balanced_accuracy", "accuracy", "rank_accuracy", "auc"]
 
 
@@ -57,7 +60,7 @@ class Searchlight(Spheres):
     metric: Metric = "balanced_accuracy"
 
     def problems(self, study: Study) -> list[Problem]:
-        return [study.problem(target, numeric=True) for target in study.settings.target]
+        return [_among_tested_classes(study, target) for target in study.settings.target]
 
     def run(self, study: Study) -> Results:
         return self.search(study, self.problems(study))[0]
@@ -84,6 +87,20 @@ class Searchlight(Spheres):
 
     def summarise(self, gathered: Gathered) -> Results:
         return Results(maps=infer_maps(gathered, self.metric).maps + infer_maps(gathered, "r").maps)
+
+
+def _among_tested_classes(study: Study, target: str) -> Problem:
+    """A class that only trains would give each sphere a chance level of its own, so it is left out."""
+    problem = study.problem(target, numeric=True)
+    tested = set(problem.trials.label[np.concatenate([fold.test for fold in problem.folds])]) - {""}
+    untested = [name for name in problem.classes if name not in tested]
+    if not untested or len(tested) < 2:
+        return problem
+    log.info(
+        "%s: the searchlight leaves out %s, which is never tested.", target, ", ".join(untested)
+    )
+    labels = study.trials[target]
+    return study.problem(target, np.where(np.isin(labels, untested), "", labels))
 
 
 @dataclass(frozen=True)
