@@ -9,6 +9,7 @@ import numpy as np
 from bidsdecode import __version__
 from bidsdecode.checkpoints import Checkpoints
 from bidsdecode.errors import DataError
+from bidsdecode.evaluation.checks import check_design
 from bidsdecode.evaluation.folds import WithinEach
 from bidsdecode.evaluation.model import Model
 from bidsdecode.evaluation.parcels import annotated, grey_matter
@@ -71,7 +72,9 @@ def make_study(
 
 def run_step(step: Step, study: Study) -> Results:
     """Run one step's analysis, and complete its results."""
-    results: Results = step.analysis.build().run(study)
+    analysis = step.analysis.build()
+    results: Results = analysis.run(study)
+    check_design(analysis, study, results)
     correct_over_regions(results.scores)
     infer_pooled(results.scores, study.settings.random_seed, study.splitter.across_participants)
     for one in results.maps if study.columns is not None else ():

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from bidsdecode.outputs.verdicts import verdict
 from bidsdecode.report.rows import Row, metric_name, number, p_text, ranked
 
 MOST_CARDS = 9
@@ -29,7 +30,8 @@ def _card(row: Row, among: list[Row]) -> dict[str, str]:
     )
     corrected = any(other.place != score.place for other in family)
     p = score.p_fwe if corrected else score.p
-    verdict = "above chance" if p <= 0.05 else "not shown to be above chance"
+    least = score.extra.get("p_min", np.nan)
+    limit = "" if np.isnan(least) else f" (the smallest attainable is {p_text(least)})"
     tests = f"{score.n_trials:,} tests" if score.n_trials else ""
     return {
         "label": row.label(among),
@@ -37,7 +39,7 @@ def _card(row: Row, among: list[Row]) -> dict[str, str]:
         "value": number(score.value),
         "chance": number(score.chance),
         "interval": "" if np.isnan(low) else f"{number(low)} to {number(high)}",
-        "p": f"{'corrected p' if corrected else 'p'} = {p_text(p)}",
-        "verdict": "not tested" if np.isnan(p) else verdict,
+        "p": f"{'corrected p' if corrected else 'p'} = {p_text(p)}{limit}",
+        "verdict": verdict(score, p),
         "basis": f"{len(row.people)} participants" if row.people else tests,
     }

@@ -14,6 +14,7 @@ from bidsdecode.geometry import Volume
 from bidsdecode.grayordinates import Grayordinates
 from bidsdecode.inputs.opening import open_image
 from bidsdecode.outputs.reader import Entry, Saved
+from bidsdecode.outputs.verdicts import checks_sentence
 from bidsdecode.recipe import label
 from bidsdecode.report import charts
 from bidsdecode.report.brains import Brain, Scale, template
@@ -26,7 +27,8 @@ from bidsdecode.report.tables import shown_table
 
 _ROWS, _DETAILS, _MAPS, _TABLES = 40, 3, 4, 12
 #: Maps of these statistics come first, and those of the last are not drawn.
-_FIRST, _NEVER = ("pfwe", "accuracy", "pattern"), ("null", "p", "lobe", "region", "observed")
+_FIRST = ("pfwe", "accuracy", "pattern")
+_NEVER = ("null", "p", "pany", "panyfwe", "lobe", "region", "observed")
 
 
 @dataclass
@@ -63,6 +65,8 @@ class Section:
             ),
             "cards": cards(self.rows),
             "more": max(len(self.rows) - MOST_CARDS, 0),
+            "checks": checks_sentence([row.score for row in self.rows]),
+            "is_centred": any("is centred within its run" in note.text for note in saved.notes),
             "warnings": [note.text for note in saved.notes if note.level == "warning"]
             + saved.about.get("ParticipantWarnings", []),
             "decisions": [note.text for note in saved.notes if note.level != "warning"],

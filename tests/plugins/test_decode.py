@@ -50,26 +50,6 @@ def test_each_mask_and_atlas_region_is_decoded(cli, simulated, out, tmp_path):
     assert ((weights != 0).all(axis=3) == (image.get_fdata() > 0)).all()
 
 
-def test_motion_that_follows_the_labels_is_flagged(cli, study, out):
-    for run in range(1, 5):
-        events = read_tsv(one(study / "sub-01", f"*run-{run}_events.tsv"))
-        jerks = (events["onset"][events["trial_type"] == "face"].to_numpy() // 2).astype(int)
-
-        def nod(frame, jerks=jerks):
-            moved = np.isin(frame.index, [*(jerks + 2), *(jerks + 3)])
-            frame["trans_z"] = frame["trans_z"].astype(float) + 0.2 * moved
-
-        edit_table(one(study / "derivatives", f"sub-01*run-{run}_*timeseries.tsv"), nod)
-    done = cli(
-        study, out, "participant", "--permutations", "199", "--participant-label", "01", "02"
-    ).ok()
-    flags = [
-        read_tsv(one(out / who, "*_control.tsv"))["flagged"][0] for who in ("sub-01", "sub-02")
-    ]
-    assert flags == [True, False]
-    assert done.err.count("head motion alone") == 1
-
-
 def test_accuracy_below_chance_is_reported_as_it_is(cli, study, out):
     for run in (1, 2):
         swap = {"face": "house", "house": "face"}

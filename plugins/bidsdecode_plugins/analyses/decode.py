@@ -5,18 +5,14 @@ from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
-import pandas as pd
 
 from bidsdecode import (
     Floats,
-    Model,
     Permutations,
     Problem,
     Region,
     Results,
     Study,
-    Table,
-    binomial_p,
 )
 from bidsdecode_plugins.analyses.identification import category_scores, item_table, shares_by_lobe
 from bidsdecode_plugins.analyses.linear_maps import combine_maps, fold_maps
@@ -29,7 +25,7 @@ log = logging.getLogger(f"bidsdecode.{__name__}")
 class Decode:
     """whole_brain: decode the whole brain too, when masks or an atlas are given.
 
-    motion_control: repeat the analysis on the motion parameters alone.
+    motion_control: check whether the motion parameters alone predict the labels.
     items: add each class's rank accuracy, and that within categories. ``--category`` implies it.
     """
 
@@ -55,8 +51,6 @@ class Decode:
             for scored, _ in done:
                 results.extend(scored)
             results.maps += combine_maps(study, problem, regions, done)
-            if self.motion_control and study.patterns.motion is not None:
-                results.tables += _motion_control(study, problem, permutations)
         return results
 
 
@@ -81,29 +75,3 @@ def _decode(
         tables.append(item_table(evaluation, where))
         scores += category_scores(evaluation, study.settings.category, where)
     return Results(scores, tables), fold_maps(evaluation, study.model, X, region.features)
-
-
-def _motion_control(study: Study, problem: Problem, permutations: Permutations) -> list[Table]:
-    motion = study.values(problem, study.patterns.motion)
-    spread = motion.std(axis=0)
-    if not spread.any():
-        return []
-    # Millimetres and radians must weigh alike. Six parameters need no selection.
-    motion = motion[:, spread > 0] / spread[spread > 0]
-    model = Model((), study.model.decoder)
-    score = study.cross_validate(problem, motion, permutations, model=model).summary()[0]
-    if np.isnan(score.value) or not score.n_trials:
-        return []
-    p = score.p
-    if np.isnan(p) and problem.classes:
-        p = binomial_p(score.value * score.n_trials, score.n_trials, score.chance)
-    if flagged := bool(p < 0.05):
-        log.warning(
-            "%s: head motion alone predicts the labels (%s %.2f, chance %.2f, "
-            "p = %.3g), so the decoding may reflect motion.",
-            *(problem.target, score.metric.replace("_", " "), score.value, score.chance, p),
-        )
-    row = {"control": "motion", "metric": score.metric, "value": score.value}
-    row |= {"chance": score.chance, "p": score.p, "n_trials": score.n_trials, "flagged": flagged}
-    text = "The same decoder, folds and permutations on the motion parameters alone."
-    return [Table("control", pd.DataFrame([row]), text, {"target": problem.target})]
