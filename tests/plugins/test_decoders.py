@@ -11,6 +11,7 @@ from sklearn.utils.estimator_checks import check_estimator
 
 from bidsdecode import testing
 from bidsdecode.registry import Registry
+from bidsdecode.trials import occurrences
 from bidsdecode_plugins.decoders.lda import likeliest_shrinkage
 from tests.support import planted
 
@@ -22,15 +23,30 @@ def build(spec):
     return REGISTRY.choose("decoder", spec).build()
 
 
+@pytest.fixture(params=["equal", "unequal"])
+def sizes(request):
+    return request.param
+
+
 @pytest.fixture(params=[(2, 12), (3, 30), (4, 150)], ids=["binary", "narrow", "wide"])
-def split(request):
-    """Unequal classes, unequal scales and an offset."""
+def split(request, sizes):
+    """Unequal scales and an offset."""
     classes, features = request.param
     X, y, _ = planted(classes=classes, features=features, effect=0.7)
     X = X * np.linspace(0.5, 2, features) + 1
     keep = (y > 0) | (np.arange(len(y)) % 3 > 0)
-    X, y = X[keep], y[keep]
-    return X[:-20], y[:-20], X[-20:]
+    X, y, T = X[keep][:-20], y[keep][:-20], X[-20:]
+    if sizes == "equal":
+        keep = occurrences(y) < np.bincount(y).min()
+        X, y = X[keep], y[keep]
+    return X, y, T
+
+
+def assert_same_scores(ours, expected, y, atol):
+    """With unequal classes the intercepts are our own, which test_unequal_classes.py checks."""
+    difference = ours - expected
+    intercepts = difference.mean(axis=0) if np.ptp(np.bincount(y)) else 0
+    np.testing.assert_allclose(difference - intercepts, 0, atol=atol)
 
 
 @pytest.mark.parametrize(
@@ -44,7 +60,7 @@ def split(request):
 def test_linear_decoders_match_scikit_learn(split, spec, peer):
     X, y, T = split
     ours, peer = build(spec).fit(X, y), peer.fit(X, y, compute_sample_weight("balanced", y))
-    np.testing.assert_allclose(ours.decision_function(T), peer.decision_function(T), atol=5e-3)
+    assert_same_scores(ours.decision_function(T), peer.decision_function(T), y, atol=5e-3)
     np.testing.assert_allclose(ours.coef_, np.atleast_2d(peer.coef_), atol=1e-3)
 
 
@@ -65,7 +81,10 @@ def test_hinge_svm_matches_libsvm(split):
     X, y, T = split
     T = np.vstack([T, np.random.default_rng(0).normal(1, 1, (200, X.shape[1]))])
     peer = SVC(kernel="linear", class_weight="balanced").fit(X, y)
-    assert (build("svm:loss=hinge").fit(X, y).predict(T) == peer.predict(T)).all()
+    ours = build("svm:loss=hinge").fit(X, y)
+    np.testing.assert_allclose(ours.weights_, peer.coef_ * (-1 if y.max() == 1 else 1), atol=5e-3)
+    if not np.ptp(np.bincount(y)):
+        assert (ours.predict(T) == peer.predict(T)).all()
 
 
 def centred(scores):
@@ -81,8 +100,8 @@ def test_lda_matches_its_formula(split, informative):
     covariance = ledoit_wolf((X - means[y]) / scale, assume_centered=True)[0]
     weights = np.linalg.solve(covariance, (means / scale).T)
     expected = T / scale @ weights - (means / scale * weights.T).sum(axis=1) / 2
-    np.testing.assert_allclose(
-        centred(build("lda").fit(X, y).class_scores(T)), centred(expected), atol=1e-6
+    assert_same_scores(
+        centred(build("lda").fit(X, y).class_scores(T)), centred(expected), y, atol=1e-6
     )
 
 
@@ -101,8 +120,8 @@ def test_gnb_matches_its_formula(split):
     X, y, T = split
     means = np.array([X[y == k].mean(axis=0) for k in np.unique(y)])
     expected = norm.logpdf(T[:, None], means, (X - means[y]).std(axis=0)).sum(axis=2)
-    np.testing.assert_allclose(
-        centred(build("gnb").fit(X, y).class_scores(T)), centred(expected), atol=1e-8
+    assert_same_scores(
+        centred(build("gnb").fit(X, y).class_scores(T)), centred(expected), y, atol=1e-8
     )
 
 
@@ -110,7 +129,7 @@ def test_correlation_matches_its_formula(split):
     X, y, T = split
     means = [X[y == k].mean(axis=0) for k in np.unique(y)]
     expected = np.corrcoef(T, means)[: len(T), len(T) :]
-    np.testing.assert_allclose(build("correlation").fit(X, y).class_scores(T), expected, atol=1e-10)
+    assert_same_scores(build("correlation").fit(X, y).class_scores(T), expected, y, atol=1e-10)
 
 
 @pytest.mark.parametrize("spec", DECODERS)

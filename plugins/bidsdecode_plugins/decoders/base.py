@@ -10,9 +10,11 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from bidsdecode import Floats, Ints, Scorer
 from bidsdecode_plugins.decoders.basis import Basis, Gram
+from bidsdecode_plugins.decoders.unequal import noise_factors
 
-#: From (labelings, trials) to weights (labelings, classes, dimensions) and intercepts.
-Solver = Callable[[Ints], tuple[Floats, Floats]]
+#: From labels (labelings, trials) and their ``noise_factors`` to weights (labelings, classes,
+#: dimensions) and intercepts.
+Solver = Callable[[Ints, Floats], tuple[Floats, Floats]]
 _VALUES_AT_ONCE = 2**20
 
 
@@ -73,7 +75,8 @@ class LinearDecoder(Decoder):
 
     def _learn(self, X: Floats, y: Ints, n_classes: int) -> None:
         _, basis = next(self._bases(Gram(X), np.arange(len(X)), np.arange(0), y[None], n_classes))
-        weights, intercepts = self._solver(basis.train, n_classes, X.shape[1])(y[None])
+        factors = noise_factors(X, np.arange(len(X)), y[None], n_classes)
+        weights, intercepts = self._solver(basis.train, n_classes, X.shape[1])(y[None], factors)
         self.weights_, shift = basis.back(weights[0])
         self.intercepts_ = intercepts[0] + shift
 
@@ -87,22 +90,30 @@ class LinearDecoder(Decoder):
         return self._finish(X @ self.weights_.T + self.intercepts_, len(self.classes_))
 
     def batch(self, X: Floats) -> Scorer:
-        return _LinearScorer(self, X)
+        return LinearScorer(self, X)
 
 
-class _LinearScorer:
+class LinearScorer:
+    """Fits a linear decoder under many labelings of one fold, in bases that they share."""
+
     def __init__(self, decoder: LinearDecoder, X: Floats) -> None:
         self.decoder, self.X, self.gram = decoder, X, Gram(X)
 
     def __call__(
         self, train: Ints, test: Ints, labels: Ints, n_classes: int, weigh: bool
     ) -> tuple[Floats, Floats | None]:
+        factors = noise_factors(self.X, train, labels, n_classes)
+        return self.score(train, test, labels, factors, n_classes, weigh)
+
+    def score(
+        self, train: Ints, test: Ints, labels: Ints, factors: Floats, n_classes: int, weigh: bool
+    ) -> tuple[Floats, Floats | None]:
         decoder = self.decoder
         scores, first = np.empty((len(labels), len(test), n_classes)), None
         for rows, basis in decoder._bases(self.gram, train, test, labels, n_classes):
             solve = decoder._solver(basis.train, n_classes, self.X.shape[1])
             for part in portions(rows, n_classes * max(basis.train.shape)):
-                weights, intercepts = solve(labels[part])
+                weights, intercepts = solve(labels[part], factors[part])
                 raw = weights.reshape(-1, weights.shape[2]) @ basis.test.T
                 raw = raw.reshape(*intercepts.shape, -1) + intercepts[..., None]
                 scores[part] = decoder._finish(raw.swapaxes(1, 2), n_classes)

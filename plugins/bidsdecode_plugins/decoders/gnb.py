@@ -5,8 +5,9 @@ from collections.abc import Iterator
 import numpy as np
 
 from bidsdecode import Floats, Ints, Scorer, SetBatch
-from bidsdecode_plugins.decoders.base import LinearDecoder, Solver, class_means
+from bidsdecode_plugins.decoders.base import LinearDecoder, LinearScorer, Solver, class_means
 from bidsdecode_plugins.decoders.basis import Basis, Gram, Scaled
+from bidsdecode_plugins.decoders.unequal import excess_noise, noise_factors
 
 #: As a share of a feature's total variance.
 LEAST_VARIANCE = 1e-5
@@ -22,27 +23,31 @@ class GNB(LinearDecoder):
         yield np.arange(len(labels)), Scaled.zscored(gram.X, train, test).basis()
 
     def _solver(self, A: Floats, n_classes: int, n_features: int) -> Solver:
-        def solve(labels: Ints) -> tuple[Floats, Floats]:
+        def solve(labels: Ints, factors: Floats) -> tuple[Floats, Floats]:
             means, counts = class_means(A, labels, n_classes)
             squares = means * means
             variance = 1 - (counts[:, None] / len(A)) @ squares
             precision = 1 / np.maximum(variance, LEAST_VARIANCE, out=variance)
             means *= precision
-            return means, -(squares @ precision.swapaxes(1, 2))[..., 0] / 2
+            lengths = (squares @ precision.swapaxes(1, 2))[..., 0]
+            if factors.any():
+                lengths -= factors[:, None] * A.any(axis=0).sum() * excess_length(counts)
+            return means, -lengths / 2
 
         return solve
 
     def batch(self, X: Floats) -> Scorer:
         """Scores add up over features, so they are taken in blocks that stay in the cache."""
         starts = range(0, X.shape[1], _FEATURES_AT_ONCE)
-        blocks = [LinearDecoder.batch(self, X[:, at : at + _FEATURES_AT_ONCE]) for at in starts]
+        blocks = [LinearScorer(self, X[:, at : at + _FEATURES_AT_ONCE]) for at in starts]
 
         def score(
             train: Ints, test: Ints, labels: Ints, n_classes: int, weigh: bool
         ) -> tuple[Floats, Floats | None]:
             scores, weights = np.zeros((len(labels), len(test), n_classes)), []
+            factors = noise_factors(X, train, labels, n_classes)
             for block in blocks:
-                own, first = block(train, test, labels, n_classes, weigh)
+                own, first = block.score(train, test, labels, factors, n_classes, weigh)
                 scores += own
                 weights += [] if first is None else [first]
             return scores, np.hstack(weights) if weigh else None
@@ -53,3 +58,12 @@ class GNB(LinearDecoder):
         from bidsdecode_plugins.spheres.gnb import sphere_scores
 
         return sphere_scores(batch, LEAST_VARIANCE)
+
+
+def excess_length(counts: Floats) -> Floats:
+    """What one feature's noise adds to the squared length of each class's mean, beyond the average.
+
+    counts: (..., classes). The feature is divided by an estimate of its SD, which adds a little.
+    """
+    trials = counts.sum(axis=-1, keepdims=True)
+    return excess_noise(counts) * trials / np.maximum(trials - counts.shape[-1] - 2, 1)

@@ -4,8 +4,9 @@ import numpy as np
 from pydantic import PositiveInt
 
 from bidsdecode import Floats, Ints, Scorer
-from bidsdecode_plugins.decoders.base import Decoder, indicators
+from bidsdecode_plugins.decoders.base import Decoder, class_means, indicators
 from bidsdecode_plugins.decoders.basis import Gram
+from bidsdecode_plugins.decoders.unequal import excess_noise, noise_factors
 
 
 class KNN(Decoder):
@@ -38,11 +39,33 @@ class KNN(Decoder):
         products = gram.products[0]
         distances = products[test].take(train, axis=1)
         np.subtract(products.diagonal()[train] / 2, distances, out=distances)
-        nearest = np.empty((len(test), min(self.k, len(train))), np.intp)
+        counts = indicators(labels, n_classes, bool).sum(axis=2)
+        voters = labels[:, self._nearest(distances.copy())]
+        factors = noise_factors(gram.X, train, labels, n_classes)
+        for row in np.flatnonzero(factors > 1):
+            outwards = _pushed_outwards(gram.X[train], labels[row], n_classes, factors[row])
+            voters[row] = labels[row, self._nearest(distances - outwards / 2)]
+        votes = (voters[..., None] == np.arange(n_classes)).sum(axis=2) / counts[:, None]
+        return votes / votes.sum(axis=2, keepdims=True)
+
+    def _nearest(self, distances: Floats) -> Ints:
+        """(test trials, k), from distances (test trials, training trials), which it overwrites."""
+        nearest = np.empty((len(distances), min(self.k, distances.shape[1])), np.intp)
         # A few passes are far quicker than a sort, and give a tie to the first trial.
         for column in nearest.T:
             column[:] = distances.argmin(axis=1)
-            distances[np.arange(len(test)), column] = np.inf
-        counts = indicators(labels, n_classes, bool).sum(axis=2)
-        votes = (labels[:, nearest, None] == np.arange(n_classes)).sum(axis=2) / counts[:, None]
-        return votes / votes.sum(axis=2, keepdims=True)
+            distances[np.arange(len(distances)), column] = np.inf
+        return nearest
+
+
+def _pushed_outwards(X: Floats, y: Ints, n_classes: int, factor: float) -> Floats:
+    """(trials,): what selection adds to each training trial's squared distance from a new one.
+
+    It keeps the features in which noise set the classes apart, and a small class moves furthest.
+    """
+    X = X - X.mean(axis=0, dtype=float)
+    (means,), (counts,) = class_means(X, y[None], n_classes)
+    between = counts @ np.vecdot(means, means)
+    within = (np.vdot(X, X) - between) / len(X)
+    noise = min(factor * within, between / (n_classes - 1))
+    return max(noise - within, 0) * excess_noise(counts)[y]

@@ -5,19 +5,21 @@ from typing import Annotated, Literal
 
 import numpy as np
 from pydantic import Field
-from scipy.linalg import cho_factor, cho_solve, eigvalsh
+from scipy.linalg import cho_factor, cho_solve, eigvalsh, lapack
 from scipy.special import betainccinv, expit
 
 from bidsdecode import Floats, Ints, SetBatch
 from bidsdecode_plugins.decoders.base import LinearDecoder, Solver, class_means, portions
 from bidsdecode_plugins.decoders.basis import Basis, Gram, Scaled
 from bidsdecode_plugins.decoders.regression import RidgeRegression
+from bidsdecode_plugins.decoders.unequal import excess_noise
 
 LEAST_SHRINKAGE = 1e-4
 LEAST_WITHIN = 1e-3
 #: With fewer features, Ledoit-Wolf alone is within a point of the best shrinkage.
 LIKELIHOOD_FROM = 200
 _MOST_TO_RESCALE = 5000
+_MOST_IN_A_SPHERE = 1000
 _CANDIDATES = expit(np.linspace(-6, 6, 97))[:, None]
 _LABELINGS_WORTH_EIGENVECTORS = 6
 
@@ -55,7 +57,7 @@ class LDA(LinearDecoder):
             yield np.flatnonzero(shared), scaled.rotated()
 
     def _solver(self, A: Floats, n_classes: int, n_features: int) -> Solver:
-        return _Solver(A, n_classes, n_features, self.shrinkage)
+        return Discriminant(A, n_classes, n_features, self.shrinkage)
 
     def regressor(self) -> RidgeRegression:
         """A shrunk discriminant is a ridge regression on class indicators."""
@@ -64,12 +66,15 @@ class LDA(LinearDecoder):
     def batch_sets(self, batch: SetBatch) -> Floats | None:
         from bidsdecode_plugins.spheres.lda import Rules, sphere_scores
 
-        if np.diff(batch.sets.indptr).max() >= (
-            LIKELIHOOD_FROM if self.shrinkage == "auto" else 1000
-        ):
+        if np.diff(batch.sets.indptr).max() >= _beyond_spheres(self.shrinkage):
             return None
         fixed = -1.0 if isinstance(self.shrinkage, str) else float(self.shrinkage)
         return sphere_scores(batch, Rules(fixed, LEAST_SHRINKAGE, LEAST_WITHIN), clear_share)
+
+
+def _beyond_spheres(shrinkage: str | float) -> int:
+    """The fewest features that the searchlight kernel does not take."""
+    return LIKELIHOOD_FROM if shrinkage == "auto" else _MOST_IN_A_SPHERE
 
 
 def clear_share(n_trials: int, n_classes: int, n_features: int) -> float:
@@ -98,8 +103,24 @@ def likeliest_shrinkage(eigenvalues: Floats, n_trials: int, n_features: int) -> 
     return float(candidates[np.argmin(log_volume + n_features * np.log(left_out))])
 
 
-class _Solver:
-    """Within-class scatter is total scatter less a term of rank K. Only that term depends on the
+def noise_length(
+    fitted: Floats, shrinkage: Floats, n_trials: int, freedom: int, n_features: Ints | int
+) -> Floats:
+    """The squared Mahalanobis length of a new trial's noise, by generalised cross-validation.
+
+    fitted: the degrees of freedom that the shrunk covariance spends on the training residuals,
+    out of their ``freedom``. Those residuals are shorter than new ones, as it was fitted to them.
+    """
+    freedom = max(freedom, 1)
+    length = fitted / np.maximum((1 - shrinkage) * (freedom - fitted), 1e-9)
+    # Near a sphere, ``fitted`` is lost in rounding errors, and this is the limit.
+    return n_trials * np.where(shrinkage > 0.999, n_features / freedom, length)
+
+
+class Discriminant:
+    """Solves LDA for many labelings of the centred patterns A, (trials, dimensions).
+
+    Within-class scatter is total scatter less a term of rank K. Only that term depends on the
     labels, so one factorisation of the total serves all labelings, by Woodbury's identity."""
 
     def __init__(self, A: Floats, n_classes: int, n_features: int, shrinkage: str | float) -> None:
@@ -110,7 +131,12 @@ class _Solver:
         self.total_squares = float(np.vdot(self.total, self.total))
         self.eigen: tuple[Floats, Floats] | None = None
 
-    def __call__(self, labels: Ints) -> tuple[Floats, Floats]:
+    def __call__(self, labels: Ints, factors: Floats) -> tuple[Floats, Floats]:
+        weights, intercepts, _ = self.fit(labels, factors)
+        return weights, intercepts
+
+    def fit(self, labels: Ints, factors: Floats) -> tuple[Floats, Floats, Floats]:
+        """Weights, intercepts, and each labeling's ``noise_length`` times its factor."""
         means, counts = class_means(self.A, labels, self.n_classes)
         overlap = means @ means.swapaxes(1, 2)
         shrinkage, variance = self._shrinkage(labels, means, counts, overlap)
@@ -125,22 +151,43 @@ class _Solver:
         a, b = (1 - shrinkage) / len(self.A), shrinkage * variance
         if self.eigen:
             values, vectors = self.eigen
-            scaled = _times(means, vectors) / (a[:, None] * values + b[:, None])[:, None]
-            solved = _times(scaled, vectors.T)
+            spectrum = a[:, None] * values + b[:, None]
+            solved = _times(_times(means, vectors) / spectrum[:, None], vectors.T)
+            trace = (1 / spectrum).sum(axis=1)
         else:
-            solved = np.array([self._solve(*one) for one in zip(means, a, b)])
+            each = [self._solve(*one) for one in zip(means, a, b, factors > 0)]
+            solved, trace = map(np.array, zip(*each))
         core = (
             np.eye(self.n_classes)
             - (solved @ means.swapaxes(1, 2)) * (a[:, None] * counts)[:, None]
         )
         weights = np.linalg.inv(core) @ solved
-        return weights, -np.einsum("lkd,lkd->lk", weights, means) / 2
+        lengths = np.vecdot(weights, means)
+        trace = trace + a * np.vecdot(counts, np.vecdot(solved, weights))
+        fitted = len(self.total) - b * trace
+        noise = noise_length(fitted, shrinkage, len(self.A), self._freedom, self.n_features)
+        # Noise cannot explain more than all of the separation between the classes.
+        noise = np.minimum(factors * noise, np.vecdot(counts, lengths) / (self.n_classes - 1))
+        noise = np.where(factors > 0, noise, 0)
+        return weights, (noise[:, None] * excess_noise(counts) - lengths) / 2, noise
 
-    def _solve(self, means: Floats, a: float, b: float) -> Floats:
+    @property
+    def _freedom(self) -> int:
+        """Of the residuals. Centring within runs costs some, which the rank of wide data reveals."""
+        n_trials, rank = self.A.shape
+        # The searchlight kernel finds no rank, and must agree wherever it is used.
+        wide = self.n_features >= _beyond_spheres(self.shrinkage)
+        if wide and n_trials / 2 <= rank < min(n_trials, self.n_features):
+            return rank + 1 - self.n_classes
+        return n_trials - self.n_classes
+
+    def _solve(self, means: Floats, a: float, b: float, traced: bool) -> tuple[Floats, float]:
+        """``means`` times the inverse of a·total + b·I, and if ``traced`` that inverse's trace."""
         matrix = a * self.total
         matrix.flat[:: len(matrix) + 1] += b
         factor = cho_factor(matrix.T, overwrite_a=True, check_finite=False)
-        return cho_solve(factor, means.T, check_finite=False).T
+        trace = (np.triu(lapack.dtrtri(factor[0])[0]) ** 2).sum() if traced else 0.0
+        return cho_solve(factor, means.T, check_finite=False).T, trace
 
     def _shrinkage(
         self, labels: Ints, means: Floats, counts: Floats, overlap: Floats

@@ -5,6 +5,7 @@ from pydantic import PositiveFloat
 
 from bidsdecode import Floats, Ints, SetBatch
 from bidsdecode_plugins.decoders.base import LinearDecoder, Solver, balanced_weights, indicators
+from bidsdecode_plugins.decoders.rebalance import Rebalancer
 from bidsdecode_plugins.spheres.weighted import WeightedFit, sphere_scores
 
 _MEMORY = 8
@@ -13,16 +14,21 @@ _TOLERANCE = 1e-10
 
 
 class Logistic(LinearDecoder):
-    """The optimum of scikit-learn's ``LogisticRegression(C, class_weight="balanced")``."""
+    """The optimum of scikit-learn's ``LogisticRegression(C, class_weight="balanced")``.
+
+    With unequal classes, the intercepts are corrected by ``Rebalancer``.
+    """
 
     def __init__(self, C: PositiveFloat = 1.0) -> None:
         self.C = C
 
     def _solver(self, A: Floats, n_classes: int, n_features: int) -> Solver:
         fit = self._weighted(A, n_classes)
-        return lambda labels: fit(
-            labels, np.array([balanced_weights(y, n_classes) for y in labels])
-        )
+
+        def solve(labels: Ints) -> tuple[Floats, Floats]:
+            return fit(labels, np.array([balanced_weights(y, n_classes) for y in labels]))
+
+        return Rebalancer(A, n_classes, n_features).wrap(solve)
 
     def batch_sets(self, batch: SetBatch) -> Floats | None:
         return sphere_scores(batch, self._weighted)

@@ -9,11 +9,14 @@ from scipy.linalg import solve as solve_system
 
 from bidsdecode import Floats, Ints
 from bidsdecode_plugins.decoders.base import LinearDecoder, Solver, balanced_weights, indicators
+from bidsdecode_plugins.decoders.rebalance import Rebalancer
 from bidsdecode_plugins.decoders.regression import RidgeRegression
 
 
 class Ridge(LinearDecoder):
     """Scikit-learn's ``RidgeClassifier(alpha, class_weight="balanced")``.
+
+    With unequal classes, the intercepts are corrected by ``Rebalancer``.
 
     alpha: "auto" is 1 for classes, and is tuned on the training trials for a continuous target.
     """
@@ -44,7 +47,7 @@ class Ridge(LinearDecoder):
             ]
             return np.array([fit[0] for fit in fits]), np.array([fit[1] for fit in fits])
 
-        return solve
+        return Rebalancer(A, n_classes, n_features).wrap(solve)
 
 
 def ridge_fit(A: Floats, targets: Floats, weights: Floats, alpha: float) -> tuple[Floats, Floats]:

@@ -10,12 +10,14 @@ from sklearn.svm import SVC
 
 from bidsdecode import Floats, Ints, SetBatch
 from bidsdecode_plugins.decoders.base import LinearDecoder, Solver, balanced_weights
+from bidsdecode_plugins.decoders.rebalance import Rebalancer
 
 
 class SVM(LinearDecoder):
     """loss: "squared_hinge" is ``LinearSVC``'s problem, each class against the rest.
 
-    "hinge" is ``SVC(kernel="linear")``'s, a vote between all pairs of classes.
+    "hinge" is ``SVC(kernel="linear")``'s, a vote between all pairs of classes. With unequal
+    classes the weights are still theirs, and the intercepts are corrected by ``Rebalancer``.
     """
 
     def __init__(
@@ -37,7 +39,8 @@ class SVM(LinearDecoder):
                 solutions = one_against_rest(A, labels, costs, n_classes)
             return solutions[..., :-1], solutions[..., -1]
 
-        return solve
+        sides = _sides(n_classes) if hinge else None
+        return Rebalancer(A, n_classes, n_features, sides).wrap(solve)
 
     def batch_sets(self, batch: SetBatch) -> Floats | None:
         from bidsdecode_plugins.spheres.svm import sphere_scores

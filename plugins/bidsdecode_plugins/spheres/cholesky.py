@@ -42,6 +42,23 @@ def _subtract_earlier_columns(matrix: Floats, i: int, j: int) -> None:
 
 
 @kernel
+def inverse_trace(factor: Floats, column: Floats, total: Floats) -> None:
+    """Add the trace of the inverse to ``total[0]``, for a matrix that ``factorise`` has been
+    through. ``column`` is room for one column of the inverted factor."""
+    for j in range(len(column)):
+        column[j] = factor[j, j]
+        squares = column[j] * column[j]
+        for i in range(j + 1, len(column)):
+            value = factor[i, j] * column[j]
+            for k in range(j + 1, i):
+                value -= factor[i, k] * column[k]
+            # Entries below the diagonal are kept with their signs reversed.
+            column[i] = value * factor[i, i]
+            squares += column[i] * column[i]
+        total[0] += squares
+
+
+@kernel
 def solve(factor: Floats, values: Floats) -> None:
     """Replace ``values`` by the solution, for a matrix that ``factorise`` has been through."""
     for i in range(len(values)):

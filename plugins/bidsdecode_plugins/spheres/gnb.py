@@ -6,7 +6,9 @@ import numpy as np
 
 from bidsdecode import Floats, Ints, SetBatch
 from bidsdecode.compiled import kernel
+from bidsdecode_plugins.decoders.gnb import excess_length
 from bidsdecode_plugins.spheres.moments import Grouped, Moments
+from bidsdecode_plugins.spheres.unequal import class_rows, sphere_factors
 
 #: A running sum starts afresh this often, so that rounding errors cannot build up.
 _FRESH_START = 64
@@ -15,20 +17,24 @@ _FRESH_START = 64
 def sphere_scores(batch: SetBatch, least_variance: float) -> Floats:
     trials = Grouped.of(batch)
     moments, rows = Moments.of(trials), trials.tested
+    factors = sphere_factors(batch, moments)
     steps = _steps(batch.sets.indptr, batch.sets.indices, batch.X.shape[1])
     scores = np.zeros((batch.n_classes.sum(), len(rows), batch.sets.shape[0]), trials.X.dtype)
     for fold, (start, stop) in enumerate(pairwise(trials.fold_starts)):
         tested = _centred(trials.X, rows[start:stop].astype(np.uint64), moments.mean[fold])
-        for end, size in zip(np.cumsum(batch.n_classes), batch.n_classes):
-            offsets = moments.offsets[fold, end - size : end]
-            counts = moments.counts[fold, end - size : end]
+        for classes, own_factors in zip(class_rows(batch), factors[:, fold]):
+            offsets, counts = moments.offsets[fold, classes], moments.counts[fold, classes]
             total = moments.variance[fold]
             within = np.maximum(total - counts / counts.sum() @ offsets**2, least_variance * total)
             # Only differences between classes matter, so the first class's score stays 0.
             slopes = (offsets[1:] - offsets[0]) / within
             intercepts = -slopes * (offsets[1:] + offsets[0]) / 2
             sums = _running_sums(tested, slopes, intercepts, *steps)
-            scores[end - size + 1 : end, start:stop] = sums.T.reshape(size - 1, stop - start, -1)
+            own = scores[classes, start:stop]
+            own[1:] = sums.T.reshape(own[1:].shape)
+            if own_factors.any():
+                varying = batch.sets @ np.isfinite(total).astype(float)
+                own += excess_length(counts)[:, None, None] * (own_factors * varying / 2)
     return scores
 
 

@@ -8,9 +8,12 @@ import numpy as np
 
 from bidsdecode import Floats, Ints, SetBatch
 from bidsdecode.compiled import kernel
+from bidsdecode_plugins.decoders.lda import noise_length
+from bidsdecode_plugins.decoders.unequal import excess_noise
 from bidsdecode_plugins.lanes import LANES, alike, as_lanes
-from bidsdecode_plugins.spheres.cholesky import ROWS_AT_ONCE, factorise, solve
+from bidsdecode_plugins.spheres.cholesky import ROWS_AT_ONCE, factorise, inverse_trace, solve
 from bidsdecode_plugins.spheres.moments import Grouped, Moments
+from bidsdecode_plugins.spheres.unequal import class_rows, sphere_factors
 from bidsdecode_plugins.spheres.window import Window, empty_window, move
 
 
@@ -32,6 +35,19 @@ class _Folds(NamedTuple):
     clear: Floats
     tested: Ints
     starts: Ints
+
+
+class _Fits(NamedTuple):
+    """What the correction for unequal classes needs, each as (sets, labelings, lanes).
+
+    fitted: as for ``noise_length``, and found only where ``wanted``, (sets, labelings).
+    separation: the sum over training trials of their class mean's squared Mahalanobis length.
+    """
+
+    wanted: Floats
+    shrinkage: Floats
+    fitted: Floats
+    separation: Floats
 
 
 def sphere_scores(
@@ -59,16 +75,33 @@ def _few_folds(
         for k in set(batch.n_classes)
     }
     clear = np.array([[table[n, k] for k in batch.n_classes] for n in trained])
-    by_fold = moments.mean, moments.variance, moments.counts, moments.offsets, clear
+    # In float32, the kernel's fast inverse root of a constant feature's infinite variance is NaN.
+    finite = np.minimum(moments.variance, 1e30)
+    by_fold = moments.mean, finite, moments.counts, moments.offsets, clear
     mean, variance, counts, offsets, clear = map(_in_lanes, by_fold)
-    return _scores(
+    factors = sphere_factors(batch, moments)
+    wanted = factors.any(axis=1).T.copy()
+    fits = _Fits(wanted, *np.zeros((3, *wanted.shape, LANES)))
+    scores = _scores(
         empty_window(trials.X, trials.group_starts, _in_lanes(trials.uses), sizes[-1]),
         _Folds(mean, variance, counts, offsets, clear, trials.tested, trials.fold_starts),
         trials.labels,
         np.cumsum([0, *batch.n_classes]),
         (batch.sets.indptr, batch.sets.indices, size_of),
         rules,
+        fits,
     )
+    rows, starts = class_rows(batch), trials.fold_starts
+    for labeling, fold in np.argwhere(factors.any(axis=2)):
+        own, at = moments.counts[fold, rows[labeling]].astype(float), np.s_[:, labeling, fold]
+        freedom = trained[fold] - len(own)
+        noise = noise_length(
+            fits.fitted[at], fits.shrinkage[at], trained[fold], freedom, sizes[size_of]
+        )
+        noise = np.minimum(factors[labeling, fold] * noise, fits.separation[at] / (len(own) - 1))
+        shifts = np.outer(noise, excess_noise(own) / 2)
+        scores[:, rows[labeling], starts[fold] : starts[fold + 1]] += shifts[..., None]
+    return scores
 
 
 def _in_lanes(by_fold: Floats) -> Floats:
@@ -84,8 +117,9 @@ def _scores(
     class_starts: Ints,
     sets: tuple[Ints, Ints, Ints],
     rules: Rules,
+    fits: _Fits,
 ) -> Floats:
-    """(sets, classes, predictions). Each labeling's first class scores 0."""
+    """(sets, classes, predictions). Each labeling's first class scores 0. Also fills ``fits``."""
     (starts, members, size_of), dtype = sets, window.X.dtype
     scores = np.zeros((len(size_of), class_starts[-1], len(folds.tested)), dtype)
     room = len(window.held) + ROWS_AT_ONCE
@@ -101,11 +135,19 @@ def _scores(
             fourth = np.zeros(LANES, dtype)
             if rules.shrinkage < 0:
                 fourth = _fourth_moment(window, slots, labels[labeling], centres, scale)
-            rest = _shrink(covariance, len(slots), counts, squares, fourth, rules)
+            shrinkage = fits.shrinkage[number, labeling]
+            rest, ridge = _shrink(covariance, len(slots), counts, squares, fourth, rules, shrinkage)
             factorise(as_lanes(covariance), len(slots))
             for k in range(1, len(counts)):
                 out = scores[number, classes.start + k]
-                _contrast(window, folds, slots, covariance, centres, k, scale, rest, out)
+                solution = _contrast(window, folds, slots, covariance, centres, k, scale, rest, out)
+                if fits.wanted[number, labeling]:
+                    separation = _separation(solution, centres, counts, k)
+                    fits.separation[number, labeling] += separation / rest
+            if fits.wanted[number, labeling]:
+                trace = np.zeros((1, LANES), dtype)
+                inverse_trace(as_lanes(covariance), as_lanes(np.empty_like(scale)), as_lanes(trace))
+                fits.fitted[number, labeling] = len(slots) - ridge * trace[0]
     return scores
 
 
@@ -179,10 +221,19 @@ def _fourth_moment(window: Window, slots: Ints, y: Ints, centres: Floats, scale:
 
 @kernel
 def _shrink(
-    scatter: Floats, size: int, counts: Floats, squares: Floats, fourth: Floats, rules: Rules
-) -> Floats:
-    """Add to the diagonal. Returns the factor that then makes it the shrunk covariance."""
-    rest = np.empty(LANES)
+    scatter: Floats,
+    size: int,
+    counts: Floats,
+    squares: Floats,
+    fourth: Floats,
+    rules: Rules,
+    chosen: Floats,
+) -> tuple[Floats, Floats]:
+    """Add to the diagonal, and put each lane's shrinkage in ``chosen``.
+
+    Returns the factor that then makes it the shrunk covariance, and what was added.
+    """
+    rest, ridge = np.empty(LANES), np.empty(LANES)
     for lane in range(LANES):
         trials, level = np.float64(counts[:, lane].sum()), 0.0
         for j in range(size):
@@ -195,9 +246,22 @@ def _shrink(
         if level <= 1e-6:
             shrinkage = level = 1.0
         rest[lane] = max(1 - shrinkage, 1e-9) / trials
+        chosen[lane], ridge[lane] = shrinkage, shrinkage * level / rest[lane]
         for j in range(size):
-            scatter[j, j, lane] += shrinkage * level / rest[lane]
-    return rest
+            scatter[j, j, lane] += ridge[lane]
+    return rest, ridge
+
+
+@kernel
+def _separation(solution: Floats, centres: Floats, counts: Floats, k: int) -> Floats:
+    """Class k's count times the product of its ``solution`` with its mean less that of all trials."""
+    total = np.zeros(LANES)
+    for other in range(len(counts)):
+        for j in range(len(solution)):
+            for lane in range(LANES):
+                apart = centres[k, j, lane] - centres[other, j, lane]
+                total[lane] += counts[other, lane] * apart * solution[j, lane]
+    return total * counts[k] / counts.sum(axis=0)
 
 
 @kernel
@@ -211,8 +275,11 @@ def _contrast(
     scale: Floats,
     rest: Floats,
     out: Floats,
-) -> None:
-    """Each test trial's score for class k less that for the first class."""
+) -> Floats:
+    """Put each test trial's score for class k, less that for the first class, in ``out``.
+
+    Returns the weights of the scaled features, times ``rest``, as (features, lanes).
+    """
     patterns, solution = window.patterns, centres[k] - centres[0]
     solve(as_lanes(factor), as_lanes(solution))
     weights = np.zeros(len(window.held), patterns.dtype)
@@ -226,3 +293,4 @@ def _contrast(
             for slot in range(len(weights)):
                 total += weights[slot] * patterns[trial, slot]
             out[place] = (total - middle / 2) / rest[lane]
+    return solution

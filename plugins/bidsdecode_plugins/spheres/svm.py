@@ -4,6 +4,7 @@ import numpy as np
 
 from bidsdecode import Floats, SetBatch
 from bidsdecode_plugins.decoders.squared_hinge import solve
+from bidsdecode_plugins.spheres.unequal import rebalance, sphere_factors
 from bidsdecode_plugins.spheres.weighted import fold_weights, tested_rows
 
 
@@ -21,8 +22,13 @@ def sphere_scores(batch: SetBatch, C: float) -> Floats:
     all_signs, all_costs = (np.concatenate(one, dtype=np.float32) for one in (signs, costs))
     by_feature = np.vstack([batch.X.T, np.ones(trials)])
     scores = np.zeros((batch.sets.shape[0], batch.n_classes.sum(), len(rows)), np.float32)
-    for own, features in zip(scores, np.split(batch.sets.indices, batch.sets.indptr[1:-1])):
+    members = np.split(batch.sets.indices, batch.sets.indptr[1:-1])
+    for own, features, factors in zip(scores, members, sphere_factors(batch).transpose(2, 0, 1)):
         sphere = by_feature[np.append(features, -1)]
-        values = solve(np.ascontiguousarray(sphere.T), all_signs, all_costs) @ sphere
-        own[outputs] = values.reshape(len(outputs), -1, trials)[:, fold_of, rows]
+        solutions = solve(np.ascontiguousarray(sphere.T), all_signs, all_costs)
+        own[outputs] = (solutions @ sphere).reshape(len(outputs), -1, trials)[:, fold_of, rows]
+        if factors.any():
+            models = np.zeros((len(own), len(batch.folds), len(sphere)))
+            models[outputs] = solutions.reshape(len(outputs), -1, len(sphere))
+            rebalance(own, batch, sphere[:-1].T, factors, models)
     return scores.transpose(1, 2, 0)

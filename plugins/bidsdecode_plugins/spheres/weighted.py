@@ -6,6 +6,7 @@ import numpy as np
 
 from bidsdecode import Floats, Fold, Ints, SetBatch, has_every_class
 from bidsdecode_plugins.decoders.base import balanced_weights
+from bidsdecode_plugins.spheres.unequal import rebalance, sphere_factors
 
 #: From labels and weights, each (problems, trials), to class coefficients and intercepts.
 WeightedFit = Callable[[Ints, Floats], tuple[Floats, Floats]]
@@ -33,16 +34,21 @@ def sphere_scores(batch: SetBatch, prepare: Callable[[Floats, int], WeightedFit]
     (rows, fold_of), folds, sizes = tested_rows(batch.folds), batch.folds, batch.n_classes
     members = np.split(batch.sets.indices, batch.sets.indptr[1:-1])
     scores = np.empty((len(members), sizes.sum(), len(rows)), np.float32)
+    problems = {}
     for size in np.unique(sizes):
-        labels, outputs = batch.labels[sizes == size], np.repeat(sizes, sizes) == size
+        labels = batch.labels[sizes == size]
         if not all(has_every_class(labels[:, fold.train], size).all() for fold in folds):
             return None
         weights = np.concatenate([fold_weights(folds, y) for y in labels])
-        known = np.where(weights > 0, np.repeat(labels, len(folds), axis=0), -1)
-        for own, features in zip(scores, members):
-            patterns = batch.X[:, features].astype(float)
-            coefficients, intercepts = prepare(patterns, size)(known, weights)
-            values = coefficients @ patterns.T + intercepts[..., None]
-            values = values.reshape(len(labels), len(folds), size, -1).swapaxes(1, 2)
-            own[outputs] = values[:, :, fold_of, rows].reshape(-1, len(rows))
+        problems[size] = np.where(weights > 0, np.repeat(labels, len(folds), axis=0), -1), weights
+    for own, features, factors in zip(scores, members, sphere_factors(batch).transpose(2, 0, 1)):
+        patterns = batch.X[:, features].astype(float)
+        models = np.empty((len(own), len(folds), len(features) + 1))
+        for size, problem in problems.items():
+            fitted = np.dstack(prepare(patterns, size)(*problem))
+            by_class = fitted.reshape(-1, len(folds), *fitted.shape[1:]).swapaxes(1, 2)
+            models[np.repeat(sizes, sizes) == size] = np.concatenate(by_class)
+        own[:] = (models[..., :-1] @ patterns.T + models[..., -1:])[:, fold_of, rows]
+        if factors.any():
+            rebalance(own, batch, patterns, factors, models)
     return scores.transpose(1, 2, 0)
