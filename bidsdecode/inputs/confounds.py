@@ -63,8 +63,7 @@ def choose_confounds(sheet: Sheet, asked: tuple[str, ...]) -> Confounds:
                     listing(MOTION),
                 )
             names += motion
-            censored |= _flagged(sheet, ("motion_outlier*",))
-            censored |= _above(sheet, "framewise_displacement", _TASK_DISPLACEMENT)
+            censored |= _moved(sheet)
             continue
         for part in _STRATEGIES.get(entry, (entry,)):
             if part == "scrub":
@@ -128,6 +127,13 @@ def _flagged(sheet: Sheet, patterns: tuple[str, ...]) -> Flags:
 
 def _above(sheet: Sheet, name: str, threshold: float) -> Flags:
     return sheet.numbers(name) > threshold if name in sheet.cells else np.zeros(len(sheet), bool)
+
+
+def _moved(sheet: Sheet) -> Flags:
+    """fMRIPrep's own flags start at 0.5 mm, so they serve only where there is no displacement."""
+    if "framewise_displacement" in sheet.cells:
+        return _above(sheet, "framewise_displacement", _TASK_DISPLACEMENT)
+    return _flagged(sheet, ("motion_outlier*",))
 
 
 def _scrubbed(sheet: Sheet) -> Flags:

@@ -1,7 +1,10 @@
+import json
+
 import numpy as np
 import pytest
 from nilearn.interfaces.fmriprep import load_confounds_strategy
 
+import bidsdecode
 from bidsdecode.inputs.confounds import MOTION, choose_confounds
 from bidsdecode.inputs.tables import read_table
 from tests.support import one, read_tsv, write_tsv
@@ -49,3 +52,24 @@ def test_absent_expansions_are_computed(simulated, fmriprep):
     np.testing.assert_allclose(
         choose_confounds(bare, asked).values, choose_confounds(full, asked).values
     )
+
+
+def test_fmripreps_flags_count_only_without_a_displacement(fmriprep):
+    frame = read_tsv(fmriprep[0])
+    frame["motion_outlier00"] = (frame.index == 20).astype(int)
+    for table, expected in (
+        (frame, [0, 50]),
+        (frame.drop(columns="framewise_displacement"), [0, 20]),
+    ):
+        write_tsv(fmriprep[0], table)
+        censored = choose_confounds(read_table(fmriprep[0]), ("auto",)).censored
+        assert np.flatnonzero(censored).tolist() == expected
+
+
+@pytest.mark.parametrize("preset", ["just2010", "barbu2014"])
+def test_presets_censor_unsteady_volumes_alone_and_need_no_table(study, fmriprep, out, preset):
+    one(study, "sub-01*run-2*timeseries.tsv").unlink()
+    plain = {"analysis": "decode", "cv": "run", "atlas_as": "regions", "permutations": 0}
+    bidsdecode.run(study, out, preset=preset, participant_label="01", **plain)
+    about = json.loads(one(out, "*run-1*betaseries.json").read_text())
+    assert (about["CensoredVolumes"], about["Confounds"]) == ([0], [])

@@ -14,7 +14,11 @@ _WORD = r"[^\W\d_]+"
 _IRREGULAR = {
     "eat": "ate eaten", "run": "ran", "ride": "rode ridden", "say": "said", "see": "saw seen",
     "hear": "heard", "drive": "drove driven", "wear": "wore worn", "break": "broke broken",
+    "smell": "smelled smelt",
 }  # fmt: skip
+#: Forms that are also unrelated nouns. They count only straight after one of the subjects.
+_ALSO_NOUNS = {"saw", "smelt"}
+_SUBJECTS = {"i", "you", "he", "she", "it", "we", "they", "who"}
 
 
 def words(text: str) -> list[str]:
@@ -22,18 +26,34 @@ def words(text: str) -> list[str]:
 
 
 def verb_forms(verb: str) -> set[str]:
-    """The English forms of a verb. Forms that do not exist never occur, and do no harm."""
-    stem, doubled = verb.removesuffix("e"), verb + verb[-1]
-    regular = {
-        verb + "s",
-        verb + "es",
-        verb + "ing",
-        stem + "ed",
-        stem + "ing",
-        doubled + "ed",
-        doubled + "ing",
-    }
-    return {verb, *regular, *_IRREGULAR.get(verb, "").split()}
+    """A verb's forms by the rules of English spelling. Looser guesses hit other words, such as
+    "seed", "runes" and "hoped" for see, run and hop."""
+    stems = [verb]
+    if re.search(r"(^|[^aeiou]|qu)[aeiou][^aeiouwxy]$", verb):
+        # In longer verbs, doubling depends on the stress and on the country.
+        is_long = len(re.findall(r"(?<!q)u+|[aeio]+", verb)) > 1
+        stems = [verb, verb + verb[-1]] if is_long else [verb + verb[-1]]
+    present = verb + ("es" if re.search(r"([sxzo]|[cs]h)$", verb) else "s")
+    past, ongoing = {stem + "ed" for stem in stems}, {stem + "ing" for stem in stems}
+    if re.search(r"[^aeiou]y$", verb):
+        present, past = verb[:-1] + "ies", {verb[:-1] + "ied"}
+    elif verb.endswith("e"):
+        past = {verb + "d"}
+        if verb.endswith("ie"):
+            ongoing = {verb[:-2] + "ying"}
+        elif not verb.endswith(("ee", "oe", "ye")):
+            ongoing = {verb[:-1] + "ing"}
+    if verb in _IRREGULAR:
+        past = set(_IRREGULAR[verb].split())
+    return {verb, present, *past, *ongoing}
+
+
+def _verbs_in(tokens: Sequence[str], column: Mapping[str, int]) -> list[int]:
+    """For each token, the column of the verb that it is a form of, or -1."""
+    return [
+        -1 if token in _ALSO_NOUNS and before not in _SUBJECTS else column.get(token, -1)
+        for before, token in zip(["", *tokens], tokens)
+    ]
 
 
 def cooccurrence(
@@ -44,13 +64,14 @@ def cooccurrence(
     column = {form: number for number, verb in enumerate(verbs) for form in verb_forms(verb)}
     counts = np.zeros((len(items), len(verbs)))
     for tokens in map(words, passages):
-        for place in (place for place, token in enumerate(tokens) if token in row):
-            for near in (
-                *tokens[max(place - window, 0) : place],
-                *tokens[place + 1 : place + window + 1],
-            ):
-                if near in column:
-                    counts[row[tokens[place]], column[near]] += 1
+        places = [place for place, token in enumerate(tokens) if token in row]
+        found = _verbs_in(tokens, column) if places else []
+        for place in places:
+            before = found[max(place - window, 0) : place]
+            after = found[place + 1 : place + window + 1]
+            for verb in before + after:
+                if verb >= 0:
+                    counts[row[tokens[place]], verb] += 1
     return normalize(counts)
 
 
