@@ -1,4 +1,4 @@
-"""``--include``, ``--exclude`` and ``--relabel``."""
+"""``--include``, ``--exclude`` and ``--relabel``, and the trials that are left out by default."""
 
 from dataclasses import replace
 
@@ -6,6 +6,7 @@ import numpy as np
 
 from bidsdecode.arrays import Ints, Texts
 from bidsdecode.errors import NothingMatchedError, UsageError, listing, suggestion
+from bidsdecode.inputs.rest import without_rest
 from bidsdecode.inputs.tables import as_label
 from bidsdecode.settings import Settings
 from bidsdecode.specs import parse_values
@@ -13,7 +14,14 @@ from bidsdecode.trials import Trials, levels
 
 
 def select_trials(trials: Trials, settings: Settings) -> tuple[Ints, Trials]:
-    """The rows that pass the filters, and their table with the targets relabelled."""
+    """As ``select_events``, for patterns. Those of conditions were made from selected events."""
+    if settings.per == "condition":
+        return np.arange(len(trials)), trials
+    return select_events(trials, settings)
+
+
+def select_events(trials: Trials, settings: Settings) -> tuple[Ints, Trials]:
+    """The rows that pass the filters and are not rest, and their table, relabelled."""
     keep = np.ones(len(trials), bool)
     for flag, texts in (("--include", settings.include), ("--exclude", settings.exclude)):
         for text in texts:
@@ -26,7 +34,18 @@ def select_trials(trials: Trials, settings: Settings) -> tuple[Ints, Trials]:
     if not keep.any():
         raise NothingMatchedError("No trial passes --include and --exclude together. Loosen them.")
     rows = np.flatnonzero(keep)
-    return rows, _relabel(trials, settings).take(rows)
+    relabelled = _relabel(trials, settings).take(rows)
+    kept, table = without_rest(relabelled, settings.target, _named_values(settings))
+    return rows[kept], table
+
+
+def _named_values(settings: Settings) -> set[str]:
+    """The values that ``--include`` asks for, and the old and new ones of ``--relabel``."""
+    named = [value for text in settings.include for value in parse_values(text, "--include")[1]]
+    for text in settings.relabel:
+        new, old = parse_values(text, "--relabel")
+        named += [new, *old]
+    return set(map(spelt, named))
 
 
 def unmatched_exclusions(trials: Trials, settings: Settings) -> set[str]:

@@ -13,6 +13,7 @@ from bidsdecode.inputs.confounds import Confounds, choose_confounds
 from bidsdecode.inputs.events import read_events, read_pattern_table
 from bidsdecode.inputs.files import absence
 from bidsdecode.inputs.images import Header, read_header
+from bidsdecode.inputs.rest import is_rest
 from bidsdecode.inputs.sources import Source
 from bidsdecode.inputs.tables import read_table
 from bidsdecode.inputs.timing import fills_the_run, repetition_time, volume_times
@@ -39,13 +40,12 @@ class Run:
     @property
     def fixation(self) -> Flags:
         """The events that stand for rest. Where events fill the whole run, more names count."""
-        kinds = np.char.lower(self.trials.columns.get("trial_type", np.full(len(self.trials), "?")))
-        names = ["fixation", "fix", "rest", "baseline"]
+        kinds = self.trials.columns.get("trial_type", np.full(len(self.trials), "?"))
+        found = is_rest(kinds, pauses=False)
         if len(self.times) and fills_the_run(
             self.trials.onset, numbers(self.trials.columns["duration"])
         ):
-            names += ["iti", "isi", "blank", "null", "pause", ""]
-        found = np.isin(kinds, names)
+            found = is_rest(kinds) | (kinds == "")
         return found & ~found.all()
 
 
@@ -121,7 +121,7 @@ def _confounds(source: Source, header: Header | None, settings: Settings) -> Con
                 return choose_confounds(sheet, settings.confounds)
         return Confounds.none(count)
     if source.confounds is None:
-        if settings.confounds != ("auto",):
+        if settings.confounds not in (("auto",), ("non_steady_state",)):
             raise MissingInputError(
                 f"{source.images[0]} has no *_desc-confounds_timeseries.tsv beside it. "
                 "Add one, or pass --confounds none."

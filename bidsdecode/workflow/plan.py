@@ -16,7 +16,7 @@ from bidsdecode.geometry import Geometry, Points
 from bidsdecode.inputs.dataset import Dataset
 from bidsdecode.inputs.features import Features
 from bidsdecode.inputs.files import require
-from bidsdecode.inputs.filters import select_trials
+from bidsdecode.inputs.filters import select_events
 from bidsdecode.inputs.regions import RegionFiles, has_own_atlas, locate_regions
 from bidsdecode.inputs.runs import Run, open_run, run_names
 from bidsdecode.inputs.sources import Source
@@ -206,7 +206,7 @@ def _requests(runs: list[Run], events: Trials, recipe: Recipe) -> tuple[list[Req
         sizes = [len(run.trials) for run in runs]
         return [Request(run, np.arange(size), size) for run, size in zip(runs, sizes)], events
     settings = recipe.steps[0].settings
-    rows, labelled = select_trials(events, settings)
+    rows, labelled = select_events(events, settings)
     wanted = np.any([labelled[target] != "" for target in settings.target], axis=0)
     crossed = [column for step in recipe.steps for column in step.splitter.build().conditions]
     columns = [*settings.target, *filter(None, [settings.item, settings.presentation]), *crossed]
