@@ -11,8 +11,9 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from bidsdecode import notes
+from bidsdecode.applicability import Situation, require_applicable
 from bidsdecode.arrays import Texts
-from bidsdecode.errors import DataError, UnknownLevelError, UsageError, suggestion
+from bidsdecode.errors import DataError, UnknownLevelError, suggestion
 from bidsdecode.evaluation.steps import make_study, run_step
 from bidsdecode.geometry import Geometry, Points
 from bidsdecode.inputs.features import read_features
@@ -22,9 +23,10 @@ from bidsdecode.inputs.tables import as_label
 from bidsdecode.patterns import Patterns
 from bidsdecode.recipe import LEVELS, make_recipe, shared_settings
 from bidsdecode.results import Outcome, Results
-from bidsdecode.settings import FIELDS, INPUT, PATTERNS, work_folder
+from bidsdecode.settings import work_folder
 from bidsdecode.trials import Trials, numbers, occurrences
 from bidsdecode.workers import Workers, pool_of, worker_count
+from bidsdecode.workflow.saved_settings import require_applicable_to_saved
 
 
 def run(
@@ -54,6 +56,8 @@ def run_level(
     if not os.access(os.path.expanduser("~"), os.W_OK):
         # Matplotlib insists on a folder for its list of fonts.
         os.environ.setdefault("MPLCONFIGDIR", str(work_folder(shared, output_dir) / "matplotlib"))
+    if level == "group" or shared.reports_only:
+        require_applicable_to_saved(output_dir, level, settings)
     with pool_of(shared):
         if shared.reports_only:
             everyone = [
@@ -70,7 +74,9 @@ def run_level(
         else:
             from bidsdecode.workflow.participant import run_participants
 
-            outcome = run_participants(bids_dir, output_dir, make_recipe(settings), keep_all)
+            recipe = make_recipe(settings)
+            require_applicable(Situation(recipe, "participant"))
+            outcome = run_participants(bids_dir, output_dir, recipe, keep_all)
         if outcome.owners and not shared.skip_reports:
             from bidsdecode.report.pages import write_reports
 
@@ -96,10 +102,8 @@ def decode(
     runs: each trial's run, unless the table has it.
     geometry: where the features lie, for masks and searchlights.
     """
-    for name in settings.keys() & FIELDS.keys() - {"normalize"}:
-        if FIELDS[name].metadata["group"] in (INPUT, PATTERNS):
-            raise UsageError(f"{name} applies to a BIDS dataset, and not to arrays.")
     recipe = make_recipe(settings)
+    require_applicable(Situation(recipe, "arrays"))
     values = np.asarray(patterns)
     values = values if values.dtype == np.float32 else values.astype(float, copy=False)
     table = _table(trials, runs, recipe.settings.target[0])

@@ -6,6 +6,8 @@ from typing import Any
 
 import pluggy
 
+from bidsdecode.settings import Settings
+
 hookspec = pluggy.HookspecMarker("bidsdecode")
 hookimpl = pluggy.HookimplMarker("bidsdecode")
 
@@ -19,6 +21,8 @@ class Plugin:
     defaults: for an analysis, settings that it prefers to the global defaults.
     version: recorded in the outputs and in cache keys; by default the package's.
     reference: a publication for the report's methods, as "Authors (year), where".
+    unused: given what the factory built and the step's ``Settings``, the names of those that it
+        has no use for. The core refuses a setting that no step uses.
     """
 
     name: str
@@ -27,6 +31,7 @@ class Plugin:
     defaults: Mapping[str, Any] = field(default_factory=dict)
     version: str = ""
     reference: str = ""
+    unused: Callable[[Any, Settings], Iterable[str]] | None = None
 
 
 class Hooks:

@@ -18,7 +18,10 @@ SHAPE_CONDITIONS = ("target", "item", "include", "exclude", "relabel")
 
 @dataclass(frozen=True)
 class Step:
-    """One analysis, with its plugins chosen."""
+    """One analysis, with its plugins chosen.
+
+    asked: the settings whose values the user gave, and that no preset or saved result had already.
+    """
 
     name: str
     level: str
@@ -27,6 +30,7 @@ class Step:
     selectors: tuple[Choice, ...]
     decoder: Choice
     splitter: Choice
+    asked: tuple[str, ...] = ()
 
     @property
     def choices(self) -> tuple[Choice, ...]:
@@ -42,6 +46,7 @@ class Recipe:
     steps: tuple[Step, ...]
     registry: Registry
     given: Mapping[str, Any]
+    skipped: tuple[Step, ...] = ()
 
     def steps_at(self, level: str) -> list[Step]:
         return [step for step in self.steps if step.level == level]
@@ -81,7 +86,8 @@ class Layer:
 
 def make_recipe(given: Mapping[str, Any], recorded: Layer | None = None) -> Recipe:
     """Settle the settings. ``given`` overrides its config, then ``recorded``, then its preset."""
-    layers = _own_layers(given)
+    own_layers = _own_layers(given)
+    layers = list(own_layers)
     early = Settings(**_merge(layers))
     registry = Registry(early.plugin_dir)
     if recorded:
@@ -95,6 +101,8 @@ def make_recipe(given: Mapping[str, Any], recorded: Layer | None = None) -> Reci
     name = settings.name or (label(early.preset) if early.preset else "default")
     _require_label(name, "--name")
     steps = [_make_step(step, own, registry) for step, own in _step_settings(layers).items()]
+    supplied = layers[: -len(own_layers)]
+    steps = [replace(step, asked=_asked(step.name, own_layers, supplied)) for step in steps]
     names = [step.name for step in steps]
     # What the participant level skipped is not in its record.
     for skipped in () if recorded else set(settings.skip_step) - set(names):
@@ -102,12 +110,19 @@ def make_recipe(given: Mapping[str, Any], recorded: Layer | None = None) -> Reci
             f'--skip-step: there is no step "{skipped}".{suggestion(skipped, names)} '
             f"Steps: {listing(names)}."
         )
+    left_out = tuple(step for step in steps if step.name in settings.skip_step)
     steps = [step for step in steps if step.name not in settings.skip_step]
     if not steps:
         raise UsageError("--skip-step leaves no step to run.")
     if settings.per == "condition":
         _require_one_set_of_conditions(steps)
-    return Recipe(name, settings, tuple(steps), registry, layers[-1].shared)
+    return Recipe(name, settings, tuple(steps), registry, layers[-1].shared, left_out)
+
+
+def _asked(step: str, own: list[Layer], supplied: list[Layer]) -> tuple[str, ...]:
+    before = _merge(supplied, step)
+    given = _merge(own, step).items()
+    return tuple(name for name, value in given if name in FIELDS and value != before.get(name))
 
 
 def shared_settings(given: Mapping[str, Any]) -> Settings:

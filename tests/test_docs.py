@@ -4,7 +4,6 @@ import pytest
 
 from bidsdecode.cli import make_parser
 from bidsdecode.recipe import make_recipe
-from bidsdecode.settings import FIELDS
 from tests.options_page import PAGE, render
 from tests.support import REPOSITORY
 
@@ -17,12 +16,6 @@ def blocks(page, language):
 
 def test_the_options_page_is_current():
     assert PAGE.read_text() == render(), "Run python -m tests.options_page"
-
-
-def test_every_setting_is_used():
-    sources = [*(REPOSITORY / "bidsdecode").rglob("*.py"), *(REPOSITORY / "plugins").rglob("*.py")]
-    code = "".join(path.read_text() for path in sources if path.name != "settings.py")
-    assert [name for name in FIELDS if not re.search(rf'[.]{name}\b|"{name}"', code)] == []
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

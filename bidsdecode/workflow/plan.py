@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from bidsdecode import limits, notes
+from bidsdecode.applicability import Situation, require_applicable
 from bidsdecode.errors import BidsdecodeError, DataError, NothingMatchedError, UsageError, listing
 from bidsdecode.estimation.conditions import group_events, interleaved
 from bidsdecode.estimation.estimate import Request, brain_sites, make_design
@@ -104,6 +105,7 @@ def _group_tasks(tasks: dict[str, list[Source]], recipe: Recipe) -> dict[str, li
 def _check(plan: Plan, features: Features | None) -> None:
     sources, settings = plan.sources, plan.recipe.settings
     plan.recipe = recipe = _settled(plan.recipe, sources)
+    require_applicable(Situation(recipe, "participant", sources[0]))
     if not settings.dry_run:
         require(*(path for source in sources for path in _files(source, settings.confounds)))
     runs = [open_run(s, name, settings) for s, name in zip(sources, run_names(sources))]
@@ -166,8 +168,6 @@ def _settled(recipe: Recipe, sources: list[Source]) -> Recipe:
     estimator = recipe.registry.choose("estimator", name).build()
     if getattr(estimator, "ready_made", False) != source.ready_made:
         raise UsageError(f"--estimator {name} cannot read {source.images[0].name}. Leave it out.")
-    if source.ready_made and settings.hrf_shift not in ("auto", 0):
-        raise UsageError("--hrf-shift cannot change patterns that are ready-made. Leave it out.")
     return replace(recipe, settings=replace(settings, estimator=name, task_id=tasks))
 
 

@@ -1,8 +1,10 @@
 """The built-in methods. They register through the same hooks as a lab's plugins."""
 
+from functools import partial
 from typing import Any
 
 from bidsdecode import Plugin, hookimpl
+from bidsdecode_plugins.unused import unused_settings
 
 _JUST = "Just et al. (2010), PLoS ONE 5, e8622"
 _BARBU = "Barbu et al. (2014), The compositional nature of event representations in the human brain"
@@ -27,6 +29,7 @@ def _plugins(package: str, *rows: tuple[str, str, str], **more: dict[str, Any]) 
             summary,
             f"{__name__}.{package}.{factory}",
             reference=_REFERENCES.get(name, ""),
+            unused=partial(unused_settings, name),
             **more.get(name, {}),
         )
         for name, factory, summary in rows

@@ -40,9 +40,10 @@ class WordStudy:
             "target": "word",
             "features": self.features,
             "normalize": "none",
-            "decoder": "gnb",
             "permutations": 0,
         }
+        if not settings.get("analysis", "").startswith(("factors", "generative")):
+            given["decoder"] = "gnb"
         return bidsdecode.decode(
             self.X if X is None else X, self.trials, geometry=self.geometry, **given | settings
         )
