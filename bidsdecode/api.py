@@ -117,15 +117,15 @@ def decode(
     elif len(geometry) != size:
         raise DataError(f"patterns has {size} features, but the geometry has {len(geometry)}.")
     features = read_features(recipe.settings.features) if recipe.settings.features else None
-    table = features.join(table, recipe.steps[0].settings) if features else table
     results = Results()
     with pool_of(recipe.settings), notes.collect() as results.notes:
         workers = Workers(worker_count(recipe.settings))
         for step in recipe.steps:
             regions = locate_regions(step.settings, None, None).read(geometry)
+            joined = features.join(table, step.settings) if features else table
             study = make_study(
                 step,
-                Patterns(values, table, geometry),
+                Patterns(values, joined, geometry),
                 regions,
                 workers,
                 features,

@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from collections.abc import Collection
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -10,6 +11,7 @@ import pandas as pd
 
 from bidsdecode.arrays import Texts
 from bidsdecode.errors import DataError, listing, suggestion
+from bidsdecode.inputs.rest import is_rest
 from bidsdecode.inputs.tables import Sheet, read_table
 from bidsdecode.settings import Settings
 from bidsdecode.trials import Trials, levels, numbers
@@ -23,8 +25,15 @@ class Features:
     key: str
     items: Texts
 
-    def join(self, trials: Trials, settings: Settings) -> Trials:
-        """Add this table's columns to the trials. Their own columns are never replaced."""
+    def join(self, trials: Trials, settings: Settings, earlier: Collection[str] = ()) -> Trials:
+        """Add this table's columns to the trials, by the items of one step's ``settings``.
+
+        earlier: the columns that another step's join added. The trials' own are never replaced.
+        """
+        # All steps share the items of conditions, whose columns may since have been relabelled.
+        if settings.per == "trial":
+            own = {name: values for name, values in trials.columns.items() if name not in earlier}
+            trials = replace(trials, columns=own)
         row_of = {item: row for row, item in enumerate(self.items.tolist())}
         rows = [row_of.get(item, -1) for item in self._items_of(trials, settings).tolist()]
         added = {
@@ -34,10 +43,19 @@ class Features:
         }
         return replace(trials, columns=trials.columns | added)
 
+    def joined_columns(self, trials: Trials, settings: Settings) -> list[str]:
+        """The columns of saved trials that are just what a join by these ``settings`` gives."""
+        names = [name for name in list(self.sheet.cells)[1:] if name in trials.columns]
+        names = [name for name in names if name != self._item_column(trials, settings)]
+        again = self.join(trials, settings, names)
+        return [name for name in names if np.array_equal(again[name], trials[name])]
+
     def require_items(self, trials: Trials, settings: Settings) -> None:
-        """Refuse trials whose item has no row."""
-        known = self.items.tolist()
-        if lacking := [i for i in levels(self._items_of(trials, settings)) if i not in known]:
+        """Refuse trials whose item has no row. Rest needs none."""
+        known, items = self.items.tolist(), self._items_of(trials, settings)
+        labelled = np.any([trials[target] != "" for target in settings.target], axis=0)
+        items = items[labelled | ~is_rest(items)]
+        if lacking := [item for item in levels(items) if item not in known]:
             raise DataError(
                 f"{self.sheet.path} has no row for {listing(lacking, 60)}."
                 f"{suggestion(lacking[0], known)} Add them, leave them out with --exclude, or name "
@@ -57,10 +75,13 @@ class Features:
                 columns[name] = self.sheet.numbers(name)
         return pd.DataFrame(columns, index=self.items)
 
-    def _items_of(self, trials: Trials, settings: Settings) -> Texts:
+    def _item_column(self, trials: Trials, settings: Settings) -> str:
         joined = set(self.sheet.cells) - {self.key}
         candidates = (self.key, *(name for name in settings.target if name not in joined))
-        column = settings.item or next(filter(trials.find, candidates), "trial_type")
+        return settings.item or next(filter(trials.find, candidates), "trial_type")
+
+    def _items_of(self, trials: Trials, settings: Settings) -> Texts:
+        column = self._item_column(trials, settings)
         return trials.columns.get(f"{column}_original", trials[column])
 
 

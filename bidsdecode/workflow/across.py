@@ -31,7 +31,10 @@ def run_across(saved: Sequence[Saved], geometry: Geometry, recipe: Recipe) -> Ou
     tables = [one.trials(entry) for one, entry in series]
     trials = Trials.concatenate(tables)
     features = read_features(settings.features) if settings.features else None
-    trials = features.join(trials, recipe.steps[0].settings) if features else trials
+    # The saved tables have the features of the items of the participant level's first step.
+    first = saved[0].settings["step"][0]
+    joined_by = replace(settings, item=first.get("item"), target=tuple(first["target"]))
+    earlier = features.joined_columns(trials, joined_by) if features else []
     size = len(trials), len(geometry)
     shared, each = memory.shared_bytes(*size), memory.worker_bytes(*size)
     workers = Workers(memory.workers_that_fit(settings, shared, each, "The group level"))
@@ -40,10 +43,11 @@ def run_across(saved: Sequence[Saved], geometry: Geometry, recipe: Recipe) -> Ou
     read = workers.map(lambda i: series[i][0].values(series[i][1], geometry), range(len(series)))
     for start, part in zip(starts, read):
         values[start : start + len(part)] = part
-    patterns = Patterns(values, trials, geometry)
     for step in recipe.steps_at("group"):
         announce(f"Running step {step.name} on {len(saved)} participants.")
         try:
+            own = features.join(trials, step.settings, earlier) if features else trials
+            patterns = Patterns(values, own, geometry)
             outcome.results.extend(_run_step(step, saved, patterns, workers, features))
         except BidsdecodeError as error:
             log.warning("Step %s failed; the others go ahead. %s", step.name, error)

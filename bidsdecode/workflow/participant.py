@@ -95,7 +95,7 @@ def _suffixes(recipe: Recipe) -> tuple[str, ...]:
 def _check_exclusions(plans: list[Plan], recipe: Recipe) -> None:
     """One participant may lack an excluded value. When all do, it is most likely misspelt."""
     for step in recipe.steps:
-        sound = [plan.events for plan in plans if plan.events is not None and not plan.error]
+        sound = [plan.seen_by(step, plan.events) for plan in plans if not plan.error]
         unmatched = [unmatched_exclusions(events, step.settings) for events in sound]
         if unmatched and (nowhere := sorted(set.intersection(*unmatched))):
             error = NothingMatchedError(
@@ -166,8 +166,10 @@ def _analyse(
             announce(f"Running step {step.name}.")
             regions = plan.regions[step.name].read(patterns.geometry)
             work = work_folder(recipe.settings, plan.destination.root)
-            study = make_study(step, patterns, regions, workers, features, work)
-            again = partial(reestimate, plan, patterns.geometry, shifts, workers)
+            joined = replace(patterns, trials=plan.seen_by(step, patterns.trials))
+            study = make_study(step, joined, regions, workers, features, work)
+            own_plan = replace(plan, trials=plan.seen_by(step, plan.trials))
+            again = partial(reestimate, own_plan, patterns.geometry, shifts, workers)
             study = replace(study, reestimate=again)
             results.extend(run_step(step, study))
         if plan.segmentation:

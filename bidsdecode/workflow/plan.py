@@ -1,6 +1,7 @@
 """Everything that can be known and checked about a participant before any long work."""
 
 import logging
+from collections.abc import Collection
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -26,7 +27,7 @@ from bidsdecode.notes import Note
 from bidsdecode.outputs.names import Destination
 from bidsdecode.outputs.writer import require_free
 from bidsdecode.patterns import Patterns
-from bidsdecode.recipe import Recipe
+from bidsdecode.recipe import Recipe, Step
 from bidsdecode.specs import parse_values
 from bidsdecode.trials import Trials, codes
 from bidsdecode.workers import Workers
@@ -46,6 +47,7 @@ class Plan:
     """One participant's runs of one task, filled in as far as the checks got.
 
     events: every trial of the runs. trials: a row for each pattern that is to be estimated.
+    joined: the columns that those tables have from ``features``, by the first step's items.
     error: why it cannot go ahead. skipped: that is no failure, as another task can.
     """
 
@@ -55,6 +57,8 @@ class Plan:
     requests: list[Request] = field(default_factory=list)
     events: Trials | None = None
     trials: Trials | None = None
+    features: Features | None = None
+    joined: Collection[str] = ()
     problems: dict[str, list[Problem]] = field(default_factory=dict)
     regions: dict[str, RegionFiles] = field(default_factory=dict)
     segmentation: RegionFiles | None = None
@@ -62,6 +66,11 @@ class Plan:
     notes: list[Note] = field(default_factory=list)
     error: BidsdecodeError | None = None
     skipped: bool = False
+
+    def seen_by(self, step: Step, trials: Trials | None) -> Trials:
+        """Events or trials of this plan, with the features of this step's items."""
+        assert trials is not None
+        return self.features.join(trials, step.settings, self.joined) if self.features else trials
 
 
 def plan_participant(
@@ -122,14 +131,17 @@ def _check(plan: Plan, features: Features | None) -> None:
     for header in headers:
         header.require_same_grid(headers[0])
     events = Trials.concatenate([run.trials for run in runs])
-    plan.events = events = features.join(events, recipe.steps[0].settings) if features else events
+    if features:
+        plan.features, plan.joined = features, features.sheet.cells.keys() - events.columns.keys()
+    plan.events = events = plan.seen_by(recipe.steps[0], events)
     limits.check(len(events), limits.TRIALS, "trials", plan.destination.title)
     _check_columns(runs, events, recipe)
     plan.requests, plan.trials = _requests(runs, events, recipe)
 
     blank = Points(np.arange(0), np.empty((0, 3)))
-    patterns = Patterns(np.empty((len(plan.trials), 0), np.float32), plan.trials, blank)
+    nothing = np.empty((len(plan.trials), 0), np.float32)
     for step in recipe.steps_at("participant"):
+        patterns = Patterns(nothing, plan.seen_by(step, plan.trials), blank)
         study = make_study(step, patterns, [], Workers(1), features)
         if features:
             features.require_items(study.trials, step.settings)
