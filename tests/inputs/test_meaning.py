@@ -34,7 +34,8 @@ def test_labels_stay_the_text_that_they_were(haxby, out):
     names = dict(zip(sorted(set(read_text_tsv(haxby.events())["trial_type"])), odd))
     for old, new in names.items():
         haxby.retype_events(lambda text, old=old, new=new: text.replace(old, new))
-    assert decode(haxby, out).score().value > 0.88
+    # Unless it is named, null is taken for rest.
+    assert decode(haxby, out, relabel="null=null").score().value > 0.88
     assert set(read_text_tsv(one(out, "*_predictions.tsv"))["true"]) == set(odd)
 
 
