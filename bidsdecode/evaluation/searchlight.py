@@ -28,6 +28,7 @@ class Searchlight:
     """Problems that share their trials and folds, and so can share work in each neighbourhood.
 
     by_feature: (features, trials), on ``geometry``.
+    apart: score the folds of each tested participant apart, as parts. Otherwise there is one part.
     """
 
     by_feature: Floats
@@ -37,6 +38,14 @@ class Searchlight:
     model: Model
     radius: float
     metric: str
+    apart: bool = False
+
+    @cached_property
+    def parts(self) -> list[str]:
+        """The part that each fold counts towards."""
+        problem = self.problems[0]
+        tested = (problem.trials.participant[fold.test] for fold in problem.folds)
+        return ["+".join(np.unique(who)) if self.apart else "" for who in tested]
 
     @cached_property
     def labels(self) -> Ints:
@@ -75,12 +84,12 @@ class Searchlight:
         return self.geometry.patches(size)
 
     def __call__(self, centres: Ints) -> Floats:
-        """The metric, (labelings, centres)."""
+        """The metric, (labelings, parts, centres)."""
         sets = self.geometry.neighbours(self.radius, centres)
         values = self._fast(sets, len(self.labels)) if self._has_fast_path else None
         if values is None:
             members = np.split(sets.indices, sets.indptr[1:-1])
-            values = np.column_stack([self._plain(features) for features in members])
+            values = np.stack([self._plain(features) for features in members], axis=-1)
         return values.astype(np.float32)
 
     def _plain(self, features: Ints) -> Floats:
@@ -90,12 +99,17 @@ class Searchlight:
             cross_validate(X, geometry, problem, self.model, own, alone)
             for problem, own in zip(self.problems, self.permutations)
         )
-        return np.concatenate([one.tally.metric(self.metric) for one in evaluations])
+        tallies = (
+            one.by_participant.values() if self.apart else [one.tally] for one in evaluations
+        )
+        return np.concatenate(
+            [np.column_stack([part.metric(self.metric) for part in own]) for own in tallies]
+        )
 
     def _fast(self, sets: Any, labelings: int) -> Floats | None:
         used, local = compact(sets)
         X, folds = self.by_feature[used].T, self.problems[0].folds
-        values = np.empty((labelings, sets.shape[0]))
+        values = np.empty((labelings, len(set(self.parts)), sets.shape[0]))
         for part in chunks(len(values), max(1, _CLASSES_AT_ONCE // self.n_classes.max())):
             batch = SetBatch(X, self.labels[part], self.n_classes[part], folds, local)
             scores = self.model.decoder.batch_sets(batch)
@@ -106,18 +120,18 @@ class Searchlight:
         return values
 
     def _metric(self, scores: Floats, y: Ints) -> Floats:
-        """scores: (classes, predictions, sets)."""
-        tally, start = None, 0
-        for fold in self.problems[0].folds:
+        """scores: (classes, predictions, sets). Returns (parts, sets)."""
+        tallies: dict[str, Tally] = {}
+        start = 0
+        for who, fold in zip(self.parts, self.problems[0].folds):
             own = scores[:, start : start + len(fold.test)]
             start += len(fold.test)
             own[np.bincount(y[fold.train], minlength=len(own)) == 0] = UNSEEN
             labelled = y[fold.test] >= 0
             own = own if labelled.all() else own[:, labelled]
             part = Tally.of_one_truth(own, y[fold.test][labelled], self.metric)
-            tally = part if tally is None else tally + part
-        assert tally is not None
-        return tally.metric(self.metric)
+            tallies[who] = tallies[who] + part if who in tallies else part
+        return np.array([tally.metric(self.metric) for tally in tallies.values()])
 
 
 def compact(sets: Any) -> tuple[Ints, Any]:

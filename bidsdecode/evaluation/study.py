@@ -205,11 +205,14 @@ class Study:
         radius: float,
         metrics: Sequence[str],
         geometry: Geometry | None = None,
+        apart: bool = False,
     ) -> list[Floats]:
         """For each problem, its metric round each of the ``features``: (labelings, features).
 
         Neighbourhoods hold those features only. ``geometry`` may measure distances otherwise than
         the patterns' own. Slow parts are saved as they finish, so that a rerun resumes.
+
+        apart: give (labelings, participants, features), in the order in which folds test them.
         """
         geometry = (geometry or self.patterns.geometry).take(features)
         maps: dict[int, Floats] = {}
@@ -220,7 +223,14 @@ class Study:
             X = self._by_feature(first, features)
             own = [permutations[i] for i in alike]
             job = Searchlight(
-                X, geometry, [problems[i] for i in alike], own, self.model, radius, metrics[number]
+                X,
+                geometry,
+                [problems[i] for i in alike],
+                own,
+                self.model,
+                radius,
+                metrics[number],
+                apart,
             )
             folds = (rows for fold in first.folds for rows in (fold.train, fold.test))
             inputs = (
@@ -230,14 +240,17 @@ class Study:
                 geometry.coordinates,
                 radius,
                 job.metric,
+                np.array(job.parts),
                 *folds,
             )
-            tasks, values = job.tasks(), np.empty((len(job.labels), len(features)), np.float32)
+            shape = len(job.labels), len(set(job.parts)), len(features)
+            tasks, values = job.tasks(), np.empty(shape, np.float32)
             label = f"Searchlight of {listing((problems[i].target for i in alike), 3)}"
             job.load_kernels()
             done = self.workers.map(self.checkpoints.around(job, inputs), tasks, label)
             for centres, part in zip(tasks, done):
-                values[:, centres] = part
+                values[..., centres] = part
+            values = values if apart else values[:, 0]
             maps |= dict(zip(alike, np.split(values, np.cumsum([len(one) + 1 for one in own]))))
         return [maps[number] for number in range(len(problems))]
 

@@ -62,8 +62,8 @@ def infer_means(
             values = values[~np.isnan(values)]
             mean.extra |= interval(values, float(overlap(len(values))))
     counts = (~np.isnan(effects)).sum(axis=0)
-    places = np.flatnonzero(counts > 1)
-    if not len(places):
+    places = np.flatnonzero(counts > 1).tolist()
+    if not places:
         return
     scores = [score for place in places for score in people[place].values()]
     chance = float(np.mean([score.chance for score in scores]))

@@ -4,7 +4,6 @@ import logging
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from itertools import islice
 from typing import Literal
 
 import numpy as np
@@ -69,7 +68,8 @@ class Searchlight(Spheres):
         self, study: Study, problems: Sequence[Problem]
     ) -> tuple[Results, dict[str, list[Floats]]]:
         """The results, and for each region the observed map of each problem."""
-        results, observed = Results(), {}
+        results = Results()
+        observed: dict[str, list[Floats]] = {}
         permutations = [study.permutations(problem, default=0) for problem in problems]
         metrics = [self.metric if problem.classes else "r" for problem in problems]
         for region in search_regions(study):
@@ -126,29 +126,20 @@ def _maps(
     how: tuple[Ints, float, list[str], Geometry],
 ) -> list[list[_Searched]]:
     """For each problem its map or, across participants, that of each one who is held out."""
-    parts = [_by_participant(p) if study.splitter.across_participants else [p] for p in problems]
-    numbers = [number for number, own in enumerate(parts) for _ in own]
-    each = [part for own in parts for part in own]
-    features, radius, metrics, geometry = how
-    maps = study.searchlight(
-        each,
-        [permutations[i] for i in numbers],
-        features,
-        radius,
-        [metrics[i] for i in numbers],
-        geometry,
-    )
-    found = map(_Searched, each, maps)
-    return [list(islice(found, len(own))) for own in parts]
+    if not study.splitter.across_participants:
+        maps = study.searchlight(problems, permutations, *how)
+        return [[_Searched(problem, values)] for problem, values in zip(problems, maps)]
+    maps = study.searchlight(problems, permutations, *how, apart=True)
+    return [
+        list(map(_Searched, _by_participant(problem), values.swapaxes(0, 1)))
+        for problem, values in zip(problems, maps)
+    ]
 
 
 def _by_participant(problem: Problem) -> list[Problem]:
     folds = defaultdict(list)
     for fold in problem.folds:
-        tested = set(problem.trials.participant[fold.test].tolist())
-        if len(tested) != 1:
-            return [problem]
-        folds[tested.pop()].append(fold)
+        folds[frozenset(problem.trials.participant[fold.test].tolist())].append(fold)
     return [replace(problem, folds=own) for own in folds.values()]
 
 
