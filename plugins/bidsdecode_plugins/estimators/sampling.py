@@ -7,16 +7,33 @@ import numpy as np
 from pydantic import PositiveFloat, PositiveInt
 
 from bidsdecode import Design, Floats, Series
+from bidsdecode_plugins.estimators.baseline import without_nuisance
 
 Scale = Literal["zscore", "percent", "none"]
+Nuisance = Literal["joint", "plain"]
 #: Seconds within which a volume counts as beginning at an onset, as logged onsets run late.
 _SLACK = 0.05
 
 
 class _Sampler:
-    """units: each voxel's SD within its run, percent change from its mean at rest, or the image's own."""
+    """units: each voxel's SD within its run, percent change from its mean at rest, or the image's own.
+
+    nuisance: "joint" fits drift and confounds together with the responses. "plain" regresses them
+        out of the series, as older studies did, which smears each response both ways in time.
+    """
 
     units: Scale
+    nuisance: Nuisance
+
+    def clean(self, design: Design, samples: Floats) -> Floats:
+        """(events, volumes): the same samples, of the series less its drift and confounds."""
+        if self.nuisance == "plain":
+            return design.clean(samples.T).T
+        return without_nuisance(design, samples, self.response_lasts())
+
+    def response_lasts(self) -> float:
+        """Seconds after onset for which a response may last, if that is unusually long."""
+        return 0.0
 
     def chosen(self, design: Design) -> Floats:
         """(events, volumes), the weights of the volumes that make up each event's pattern."""
@@ -25,12 +42,11 @@ class _Sampler:
     def operator(self, design: Design) -> Floats:
         chosen = self.chosen(design) * ~design.censored
         count = chosen.sum(axis=1, keepdims=True)
-        means = design.membership @ (chosen / np.where(count > 0, count, 1))
-        events = design.membership @ (count > 0)
-        means /= np.where(events > 0, events, 1)
+        samples = chosen / np.where(count > 0, count, 1)
         if self.units == "percent":
-            means -= design.rest / design.rest.sum()
-        return np.where(events > 0, design.clean(means.T).T, np.nan)
+            samples -= (count > 0) * design.rest / design.rest.sum()
+        events = design.membership @ (count > 0)
+        return design.membership @ self.clean(design, samples) / np.where(events, events, np.nan)
 
     def scale(self, design: Design, series: Series) -> Floats:
         if self.units == "zscore":
@@ -50,6 +66,7 @@ class Window(_Sampler):
     start: float = 4.0
     length: PositiveFloat = 4.0
     units: Scale = "zscore"
+    nuisance: Nuisance = "joint"
 
     def chosen(self, design: Design) -> Floats:
         delays = design.times - design.onsets[:, None] + _SLACK
@@ -62,6 +79,7 @@ class NthVolume(_Sampler):
 
     n: PositiveInt = 3
     units: Scale = "zscore"
+    nuisance: Nuisance = "joint"
 
     def chosen(self, design: Design) -> Floats:
         step = np.median(np.diff(design.times))
@@ -76,10 +94,18 @@ class NthVolume(_Sampler):
 
 @dataclass(frozen=True)
 class AtDelay(_Sampler):
-    """The signal ``delay`` seconds after onset, interpolated between the two nearest volumes."""
+    """The signal ``delay`` seconds after onset, interpolated between the two nearest volumes.
+
+    reach: seconds after onset for which the response may last, whatever the event's duration.
+    """
 
     delay: float
     units: Scale = "zscore"
+    nuisance: Nuisance = "joint"
+    reach: float = 0.0
+
+    def response_lasts(self) -> float:
+        return self.reach
 
     def chosen(self, design: Design) -> Floats:
         volumes = np.arange(len(design.times))
