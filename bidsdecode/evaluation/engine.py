@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, reduce
 from operator import add
-from typing import Any
 
 import numpy as np
 
@@ -142,10 +141,11 @@ class Job:
         tested = np.unique(np.concatenate([fold.test for fold in self.problem.folds]))
         stacked = self.model.decoder.batch(np.concatenate([self.X[trained], self.tests[tested]]))
 
-        def scorer(train: Ints, test: Ints, *rest: Any) -> Any:
-            return stacked(
-                trained.searchsorted(train), len(trained) + tested.searchsorted(test), *rest
-            )
+        def scorer(
+            train: Ints, test: Ints, labels: Ints, n_classes: int, weigh: bool
+        ) -> tuple[Floats, Floats | None]:
+            places = trained.searchsorted(train), len(trained) + tested.searchsorted(test)
+            return stacked(*places, labels, n_classes, weigh)
 
         return scorer
 

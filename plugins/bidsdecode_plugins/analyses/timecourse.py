@@ -1,8 +1,9 @@
 """The score at each delay after onset."""
 
+import logging
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
@@ -19,18 +20,25 @@ from bidsdecode import (
     Study,
     UsageError,
 )
-from bidsdecode_plugins.estimators.sampling import AtDelay
+from bidsdecode_plugins.analyses.delays import against_patterns, at_delays
+
+log = logging.getLogger(f"bidsdecode.{__name__}")
 
 _MOST_DELAYS = 60
 
 
 @dataclass(frozen=True)
 class TimeCourse:
-    """From ``start`` to ``stop`` seconds after onset. No haemodynamic model or shift is used."""
+    """From ``start`` to ``stop`` seconds after onset, as the events give it.
+
+    train: "same" trains anew at each delay. "patterns" tests one classifier, trained on the ordinary
+        patterns, at every delay. "auto" is "patterns" across tasks or conditions, else "same".
+    """
 
     start: float = -4.0
     stop: float = 16.0
     step: PositiveFloat = 2.0
+    train: Literal["auto", "same", "patterns"] = "auto"
 
     def problems(self, study: Study) -> list[Problem]:
         if not 0 <= (self.stop - self.start) / self.step < _MOST_DELAYS:
@@ -41,14 +49,25 @@ class TimeCourse:
 
     def run(self, study: Study) -> Results:
         delays = np.arange(self.start, self.stop + 1e-9, self.step).round(6).tolist()
+        if self.train == "patterns" or (self.train == "auto" and study.splitter.conditions):
+            log.info("Each fold's decoder is trained on the ordinary patterns, for all delays.")
+            studies = against_patterns(study, self.problems(study), delays)
+        else:
+            log.info("The decoder is trained anew at each delay.")
+            studies = ((own, own) for own in at_delays(study, delays))
         posed: list[tuple[Problem, Permutations, list[Score]]] = []
-        for delay, own in zip(delays, study.with_estimators([AtDelay(one) for one in delays])):
+        for delay, (trained, tested) in zip(delays, studies):
             # The same permutations at every delay let the core correct over them.
-            posed = posed or [(one, own.permutations(one, 200), []) for one in self.problems(own)]
+            posed = posed or [
+                (one, trained.permutations(one, 200), []) for one in self.problems(trained)
+            ]
             for problem, permutations, found in posed:
-                X, label = own.values(problem), f"{delay:g} s"
+                X, label = trained.values(problem), f"{delay:g} s"
+                tests = None if tested is trained else tested.values(problem)
                 for region in study.regions:
-                    done = own.cross_validate(problem, X, permutations, region, label=label)
+                    done = trained.cross_validate(
+                        problem, X, permutations, region, label=label, tests=tests
+                    )
                     for score in done.summary(target=problem.target, roi=region.name):
                         score.extra["delay"] = delay
                         found.append(score)
