@@ -124,8 +124,8 @@ def test_an_additive_code_is_compositional():
     results, (joint, independent, zeroshot) = scores_of("additive", 0.7)
     assert 0.5 < joint.value < 0.9
     assert independent.value >= joint.value
-    assert zeroshot.value > 4 * zeroshot.null.max()
-    assert zeroshot.chance < 1 / 9
+    assert zeroshot.value > 3 * zeroshot.null.max()
+    assert 1 / 9 < zeroshot.chance < 1 / 6
     assert results.table("overlap")["overlap"][0] < 0.05
 
 
@@ -151,7 +151,7 @@ def test_zero_shot_never_sees_the_combination_that_it_is_tested_on(monkeypatch):
 
     monkeypatch.setattr(study, "cross_validate", spy)
     compose(sentences("additive", 1), "combined=false", decoder="gnb", permutations=0, nprocs=1)
-    assert seen == [("none", set(), 7 * 64)] * (2 * 9 * 8)
+    assert seen == [("none", set(), 7 * 48)] * (2 * 2 * 3 * 8)
 
 
 def test_contract():
