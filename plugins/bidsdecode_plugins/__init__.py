@@ -135,7 +135,7 @@ def bidsdecode_analyses() -> list[Plugin]:
         ("rsa", "rsa:RSA", "distances between conditions, and their agreement with models"),
         ("timecourse", "timecourse:TimeCourse", "the score at each delay after onset"),
         rsa=_WHOLE_SPHERES,
-        generative={"defaults": {"selector": "stability"}},
+        generative={"defaults": {"selector": "stability", "cv": "auto"}},
         searchlight=_WHOLE_SPHERES,
         regions=_WHOLE_SPHERES,
     )

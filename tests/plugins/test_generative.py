@@ -71,7 +71,7 @@ def test_the_fast_leave_two_out_matches_a_plain_loop(tmp_path, ridge, missing, a
     results = study.run(
         analysis="generative",
         selector="stability:k=30",
-        cv="subject" if across else "run",
+        cv="subject" if across else "auto",
         permutations=1,
     )
     ours = results.table("pairs").query("participant == '01'")["correct"]
@@ -92,7 +92,7 @@ def test_ratings_are_matched_oriented_and_scaled_on_the_training_items():
     np.testing.assert_allclose(mixes @ profiles, profiles[:2] - profiles[2:].mean(axis=0))
 
 
-@pytest.mark.parametrize("cv", ["run", "subject"])
+@pytest.mark.parametrize("cv", ["auto", "subject"])
 def test_held_out_items_and_the_tested_participant_leave_the_factor_model_alone(
     tmp_path, monkeypatch, cv
 ):

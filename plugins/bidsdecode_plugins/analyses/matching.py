@@ -16,15 +16,15 @@ _PENALTIES = np.logspace(-2, 3, 11)
 
 class Images:
     """One fold's images, z-scored by its training items. train: (items, features), of which the
-    ``pair``'s rows are ignored. test: (2, features)."""
+    ``pair``'s rows are ignored. test: (held-out items, features). The pair may be a larger set."""
 
     def __init__(self, train: Floats, test: Floats, pair: Ints, many: bool) -> None:
         Z = train.astype(np.result_type(train, np.float32 if train.shape[1] > 1000 else float))
         Z[pair] = 0
-        mean = Z.sum(axis=0) / (len(Z) - 2)
+        mean = Z.sum(axis=0) / (len(Z) - len(pair))
         Z -= mean
         Z[pair] = 0
-        spread = np.sqrt(np.einsum("ij,ij->j", Z, Z) / (len(Z) - 2))
+        spread = np.sqrt(np.einsum("ij,ij->j", Z, Z) / (len(Z) - len(pair)))
         spread[spread <= 1e-6 * np.abs(mean)] = np.inf
         Z /= spread
         test = (test - mean) / spread
@@ -37,14 +37,41 @@ class Images:
 
     def right(self, mixes: Floats) -> Floats:
         """mixes: (labelings, 2, items). 1 where the matched cosines sum to more than the swapped."""
-        flat = mixes.reshape(-1, mixes.shape[2])
+        return verdict(
+            self.cosines(mixes.reshape(-1, mixes.shape[2])).reshape(-1, 4) @ [1, -1, -1, 1]
+        )
+
+    def cosines(self, flat: Floats) -> Floats:
+        """(predictions, held-out items), from each prediction's weights of the items' images."""
         if self.through_gram:
             squares = np.einsum("ij,ij->i", flat @ self.gram, flat)
         else:
             squares = np.square(flat.astype(self.Z.dtype) @ self.Z).sum(axis=1)
-        cosines = flat @ self.towards / np.sqrt(np.maximum(squares, 1e-30))[:, None]
-        lead = cosines.reshape(-1, 4) @ [1, -1, -1, 1]
-        return np.where(np.abs(lead) < 1e-7, 0.5, lead > 0)
+        return flat @ self.towards / np.sqrt(np.maximum(squares, 1e-30))[:, None]
+
+
+def verdict(lead: Floats) -> Floats:
+    """1 where the matched cosines lead the swapped ones, and 0.5 for a tie."""
+    return np.where(np.abs(lead) < 1e-7, 0.5, lead > 0)
+
+
+def set_mixes(train: Floats, held: Floats, images: Images, ridge: bool) -> Floats:
+    """(held-out items, all items): the regression of ``Regression``, for any held-out set.
+
+    train, held: (items, features). In ``images``, the training items come first.
+    """
+    mean, count = train.mean(axis=0), len(train)
+    vectors, strengths, axes = np.linalg.svd(train - mean, full_matrices=False)
+    real = strengths > 1e-8 * strengths[0]
+    vectors, strengths, axes, penalty = vectors[:, real], strengths[real], axes[real], 0.0
+    if ridge:
+        gram, penalties = images.gram[:count, :count], _PENALTIES * train.shape[1]
+        fitted = strengths**2 / (strengths**2 + penalties[:, None])
+        along = np.einsum("ik,ik->k", vectors, gram @ vectors)
+        errors = np.trace(gram) - (1 - (1 - fitted) ** 2) @ along
+        penalty = penalties[np.argmin(errors / (count - 1 - fitted.sum(axis=1)) ** 2)]
+    mixes = (held - mean) @ axes.T * (strengths / (strengths**2 + penalty)) @ vectors.T
+    return np.pad(mixes, ((0, 0), (0, len(held))))
 
 
 @dataclass(frozen=True)
@@ -133,14 +160,14 @@ def factor_mixes(profiles: Floats, ratings: Floats, orders: Ints, pair: Ints) ->
     scale, every = profiles.std(axis=0), np.arange(len(orders))
     r = (profiles / scale).T @ ratings[orders[:, train]] / spread[:, None]
     held, free = (held - mean[:, None]) / spread[:, None], np.abs(r)
-    values = np.zeros((len(orders), 2, len(scale)))
+    values = np.zeros((len(orders), len(pair), len(scale)))
     for _ in range(min(r.shape[1:])):
         factor, rating = np.divmod(free.reshape(len(orders), -1).argmax(axis=1), r.shape[2])
         values[every, :, factor] = (
             held[every, :, rating] * (np.sign(r[every, factor, rating]) * scale[factor])[:, None]
         )
         free[every, factor, :], free[every, :, rating] = -1, -1
-    mixes = np.zeros((len(orders), 2, len(ratings)))
+    mixes = np.zeros((len(orders), len(pair), len(ratings)))
     mixes[..., train] = values @ np.linalg.pinv(profiles)
     return mixes
 
