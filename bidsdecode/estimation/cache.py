@@ -3,7 +3,7 @@
 import hashlib
 import json
 from collections.abc import Sequence
-from dataclasses import asdict
+from dataclasses import asdict, astuple
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -56,7 +56,8 @@ def pattern_key(requests: Sequence[Request], estimator: Choice, settings: Settin
         seen[content] = run.source.images[0]
         parts += [content, run.source.mask and file_digest(run.source.mask), run.source.task]
         parts += [run.times, run.trials.onset, run.trials.columns.get("duration")]
-        parts += [request.pattern, request.count, run.fixation]
+        parts += [request.pattern, request.count, run.fixation, request.reach, request.kinds]
+        parts += astuple(request.levelling) if request.levelling else []
         parts += [confounds.values, confounds.censored, confounds.motion]
     return digest(parts)
 

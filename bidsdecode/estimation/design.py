@@ -13,6 +13,8 @@ from bidsdecode.estimation.hrf import LENGTH, responses
 _LEAST_OBSERVED = 0.03
 #: Seconds after the end of an event from which the signal counts as baseline.
 _RECOVERY = 12.0
+#: Regressors that correlate more than this, as those of events 0.4 s apart do, are one response.
+_SAME_RESPONSE = 0.98
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,6 +25,7 @@ class Design:
     pattern: (events,), the pattern to which each event belongs, numbered from 0.
     confounds: (volumes, regressors). censored: (volumes,). high_pass: Hz.
     fixation: (events,), the rows that stand for rest.
+    reach: how many events on each side of a trial must not leak into its pattern.
     """
 
     times: Floats
@@ -33,6 +36,7 @@ class Design:
     censored: Flags
     high_pass: float
     fixation: Flags | None = None
+    reach: int = 0
 
     @cached_property
     def active(self) -> Flags:
@@ -58,6 +62,32 @@ class Design:
     def regressors(self) -> Floats:
         """(volumes, patterns), the events convolved with the Glover HRF."""
         return responses(self.times[:, None] - self.onsets, self.durations) @ self.membership.T
+
+    @cached_property
+    def affordable_regressors(self) -> Floats:
+        """The cleaned regressors; or their sum, if they leave under a third of the freedom."""
+        regressors = self.clean(self.regressors)
+        if 3 * regressors.shape[1] > 2 * self.degrees_of_freedom:
+            return regressors @ (self.membership @ self.active > 0)[:, None]
+        return regressors
+
+    @cached_property
+    def distinct(self) -> Flags:
+        """(patterns, patterns), whether two responses differ enough to be told apart."""
+        unit = self.regressors / np.maximum(np.linalg.norm(self.regressors, axis=0), 1e-12)
+        return (unit.T @ unit < _SAME_RESPONSE) & ~np.eye(unit.shape[1], dtype=bool)
+
+    @cached_property
+    def neighbours(self) -> Flags:
+        """(patterns, patterns), the others within ``reach`` of each, which must not leak into it.
+
+        Rest does not count, and events that begin together count as one.
+        """
+        place = np.searchsorted(np.unique(self.onsets[self.active]), self.onsets)
+        near = (np.abs(place[:, None] - place) <= self.reach) & self.active & (self.reach > 0)
+        # A condition's trials are spread over the run, so it is a neighbour of everything.
+        condition = (self.membership @ self.active > 1) & (self.reach > 0)
+        return ((self.membership @ near @ self.membership.T > 0) | condition) & self.distinct
 
     @cached_property
     def nuisance(self) -> Floats:

@@ -12,7 +12,9 @@ import numpy as np
 from bidsdecode.arrays import Flags, Floats, Ints
 from bidsdecode.errors import DataError, listing
 from bidsdecode.estimation.design import Design, Series
-from bidsdecode.estimation.shift import LAGS, SHIFTS, Shift, choose_shift, evidence
+from bidsdecode.estimation.levelling import Levelling, levelled
+from bidsdecode.estimation.shift import Shift, choose_shift, evidence
+from bidsdecode.estimation.variety import variety
 from bidsdecode.geometry import Geometry, Volume
 from bidsdecode.inputs.images import bright_sites, read_volumes
 from bidsdecode.inputs.regions import sample
@@ -26,11 +28,17 @@ log = logging.getLogger(__name__)
 
 @dataclass(frozen=True, eq=False)
 class Request:
-    """A run, the pattern of each of its events, and how many of those patterns are wanted."""
+    """A run, the pattern of each of its events, and how many of those patterns are wanted.
+
+    reach: as in ``Design``. kinds: (events,), from ``event_kinds``; None if all are trials.
+    """
 
     run: Run
     pattern: Ints
     count: int
+    reach: int = 0
+    kinds: Ints | None = None
+    levelling: Levelling | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -85,6 +93,7 @@ def make_design(request: Request, settings: Settings, shift: float) -> Design:
         run.confounds.censored,
         settings.high_pass,
         run.fixation,
+        request.reach,
     )
     if design.degrees_of_freedom < 3:
         raise DataError(
@@ -117,11 +126,7 @@ def estimate(
     values = np.empty((starts[-1], len(sites)), dtype=np.float32)
     kept, usable = np.empty(len(values), bool), np.ones(len(sites), bool)
     motion: list[Floats | None] = [None] * len(requests)
-    sums = {
-        task: np.zeros((2, len(SHIFTS) + len(LAGS), len(sites)), np.float32)
-        for task in tasks
-        if search
-    }
+    sums: dict[str, Floats] = {}
 
     # Decompression and products release the interpreter, and threads need not copy their results.
     workers = replace(workers, threads=True)
@@ -133,7 +138,10 @@ def estimate(
             values[rows], kept[rows], motion[number] = done.values, done.kept, done.motion
             usable[~done.usable] = False
             if done.evidence is not None:
-                sums[tasks[number]][tasks[:number].count(tasks[number]) % 2] += done.evidence
+                task = tasks[number]
+                if task not in sums:
+                    sums[task] = np.zeros((2, *done.evidence.shape), np.float32)
+                sums[task][tasks[:number].count(task) % 2] += done.evidence
 
     # The shift is usually 0, so the pass that looks for it also makes the patterns for that case.
     read(list(range(len(requests))), search)
@@ -141,7 +149,9 @@ def estimate(
         raise DataError("Every voxel is NaN, infinite or constant in some run. Check the images.")
     for task, total in sums.items():
         count = tasks.count(task)
-        shifts[task] = choose_shift(total[:, :, usable], ((count + 1) // 2, count // 2))
+        own = [request for request in requests if request.run.source.task == task]
+        varieties = partial(_varieties, own, sites[usable], settings)
+        shifts[task] = choose_shift(total[:, :, usable], ((count + 1) // 2, count // 2), varieties)
     read([number for number, task in enumerate(tasks) if search and shifts[task].seconds], False)
 
     if not kept.all():
@@ -154,6 +164,26 @@ def estimate(
     moved = np.concatenate(parts)[kept] if parts and len(widths) == 1 else None
     values = values if usable.all() else values.compress(usable, axis=1)
     return Estimates(values, sites[usable], kept, moved, shifts, int((~usable).sum()))
+
+
+def _varieties(
+    requests: Sequence[Request], sites: Ints, settings: Settings, sets: list[tuple[Ints, float]]
+) -> list[float]:
+    """The ``variety`` of each set of places among ``sites``, at its shift. It reads the runs."""
+    wanted = np.unique(np.concatenate([voxels for voxels, _ in sets]))
+    series = [read_series(request.run, sites[wanted], settings)[0] for request in requests]
+    found = []
+    for voxels, shift in sets:
+        runs = []
+        for request, own in zip(requests, series):
+            singly = replace(request, pattern=np.arange(len(request.pattern)))
+            design = make_design(singly, settings, shift)
+            trials = (
+                design.active if request.kinds is None else design.active & ~(request.kinds > 0)
+            )
+            runs.append((design, trials, own.values[:, np.searchsorted(wanted, voxels)]))
+        found.append(variety(runs))
+    return found
 
 
 @dataclass(frozen=True, eq=False)
@@ -192,14 +222,16 @@ def _estimate_run(
     if run.confounds.motion is not None:
         plain = replace(design, confounds=design.confounds[:, :0])
         motion = np.nan_to_num(operator_of(estimator, plain, request)) @ run.confounds.motion
-    return _RunEstimate(values, usable, kept, motion, evidence(design, series) if search else None)
+    timing = evidence(design, series, request.kinds) if search else None
+    return _RunEstimate(values, usable, kept, motion, timing)
 
 
 def operator_of(estimator: Any, design: Design, request: Request) -> Floats:
     try:
-        return np.asarray(estimator.operator(design))[: request.count]
+        operator = np.asarray(estimator.operator(design))[: request.count]
     except DataError as error:
         raise DataError(f"{request.run.source.stem}: {error}") from None
+    return levelled(operator, request.levelling, design)
 
 
 def _ready_made(data: Floats, request: Request) -> _RunEstimate:
@@ -211,5 +243,6 @@ def _ready_made(data: Floats, request: Request) -> _RunEstimate:
     counts = member.sum(axis=1, keepdims=True)
     data[~finite] = 0
     if member.shape[0] != member.shape[1] or not member.diagonal().all():
-        data = (member / np.maximum(counts, 1)).astype(np.float32) @ data
+        means = levelled(member / np.maximum(counts, 1), request.levelling, None)
+        data = means.astype(np.float32) @ data
     return _RunEstimate(data, usable, counts[:, 0] > 0)

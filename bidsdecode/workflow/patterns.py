@@ -1,16 +1,13 @@
 """A plan's patterns: estimated or reused, explained, and saved as beta series."""
 
 import logging
-from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from bidsdecode.errors import UsageError
 from bidsdecode.estimation import cache
 from bidsdecode.estimation.estimate import Estimates, estimate
-from bidsdecode.estimation.several import estimate_each
 from bidsdecode.estimation.shift import SUSPICIOUS, Shift
 from bidsdecode.inputs.background import background
 from bidsdecode.outputs.dataset import uri
@@ -20,6 +17,7 @@ from bidsdecode.progress import announce
 from bidsdecode.settings import work_folder
 from bidsdecode.workers import Workers
 from bidsdecode.workflow.plan import Plan
+from bidsdecode.workflow.safeguards import safeguarded
 
 log = logging.getLogger(__name__)
 
@@ -30,6 +28,7 @@ def make_patterns(plan: Plan, workers: Workers) -> tuple[Patterns, dict[str, Shi
     settings = plan.recipe.settings
     choice = plan.recipe.registry.choose("estimator", settings.estimator or "")
     folder = work_folder(settings, plan.destination.root) / "patterns"
+    plan.requests = safeguarded(plan, choice.build())
     key = cache.pattern_key(plan.requests, choice, settings)
     estimates = cache.load(folder, key)
     if estimates is None:
@@ -41,23 +40,6 @@ def make_patterns(plan: Plan, workers: Workers) -> tuple[Patterns, dict[str, Shi
     _explain(estimates)
     trials, geometry = plan.trials.take(estimates.kept), plan.geometry.at(estimates.sites)
     return Patterns(estimates.values, trials, geometry, estimates.motion), estimates.shifts
-
-
-def reestimate(
-    plan: Plan, patterns: Patterns, workers: Workers, estimators: Sequence[Any]
-) -> Iterator[Patterns]:
-    """The plan's trials under each estimator, on the features of ``patterns``."""
-    assert plan.trials is not None
-    if plan.sources[0].ready_made:
-        raise UsageError("This analysis needs time series, and the patterns are ready-made.")
-    geometry, settings = patterns.geometry, plan.recipe.settings
-    kept, each = estimate_each(plan.requests, geometry.sites, estimators, settings, workers)
-    if dropped := int((~kept).sum()):
-        log.info(
-            "%d trials are left out of this step, as some of their volumes are missing.", dropped
-        )
-    trials = plan.trials.take(kept)
-    return (Patterns(values, trials, geometry) for values in each)
 
 
 def save_patterns(
@@ -74,6 +56,8 @@ def save_patterns(
             "Description": "One pattern for each row of the table of the same name.",
             "Estimator": settings.estimator,
             "Per": settings.per,
+            "NeighboursModelled": request.reach,
+            "NoiseLevelled": request.levelling is not None,
             "HRFShift": shifts[source.task].seconds,
             "HRFShiftReason": shifts[source.task].reason or "it was set, or does not apply",
             "HighPass": settings.high_pass,
@@ -118,8 +102,9 @@ def _explain(estimates: Estimates) -> None:
         if shift.reason and abs(shift.seconds) > SUSPICIOUS:
             log.warning(
                 "task-%s: the response comes %g s %s than the events predict, and the model was "
-                "shifted to match. That is more than haemodynamics vary, so the events may be "
-                "mistimed: check for discarded volumes or a late trigger.",
+                "shifted to match. The onsets may be mistimed, as by discarded volumes, or these "
+                "voxels may follow something that the events do not list. If so, pass "
+                "--hrf-shift 0.",
                 *(task, abs(shift.seconds), "earlier" if shift.seconds < 0 else "later"),
             )
         elif shift.reason:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.linalg import orth
+from scipy.linalg import lstsq, orth
 
 from bidsdecode import DataError, Design, Floats, Series
 
@@ -20,15 +20,18 @@ class _GLM:
         under a third of the degrees of freedom, with one regressor for all."""
         if not self.standardize:
             return np.ones_like(series.mean)
-        regressors = design.clean(design.regressors)
-        if 3 * regressors.shape[1] > 2 * design.degrees_of_freedom:
-            regressors = regressors @ (design.membership @ design.active > 0)[:, None]
-        basis = np.column_stack([design.nuisance, orth(regressors, rcond=1e-7)])
+        basis = np.column_stack([design.nuisance, orth(design.affordable_regressors, rcond=1e-7)])
         return series.residual_sd(basis, int((~design.censored).sum()))
 
 
+@dataclass(frozen=True)
 class LSS(_GLM):
-    """Least squares separate."""
+    """Least squares separate: each trial against all the other events as one regressor.
+
+    separate: neighbouring events get regressors of their own, where they predict the target.
+    """
+
+    separate: bool = True
 
     def operator(self, design: Design) -> Floats:
         own = design.clean(design.regressors)
@@ -38,9 +41,33 @@ class LSS(_GLM):
         energy = (others**2).sum(axis=0)
         alone = energy <= 1e-12 * (own**2).sum(axis=0)
         unique = own - others * (own * others).sum(axis=0) / np.where(alone, np.inf, energy)
+        if self.separate and design.reach:
+            unique = _apart_from_neighbours(unique, own, design)
         strength = (unique**2).sum(axis=0)
         estimable = design.observed & (strength > 1e-8 * (own**2).sum(axis=0))
         return (unique / np.where(estimable, strength, np.nan)).T
+
+
+def _apart_from_neighbours(plain: Floats, own: Floats, design: Design) -> Floats:
+    """The part of each regressor that neither its neighbours nor the sum of the others explain.
+
+    plain: the part that the sum alone leaves. It and ``own`` are (volumes, patterns).
+    """
+    active, unique = design.membership @ design.active > 0, plain.copy()
+    everything = design.neighbours[active].sum() == active.sum() * (active.sum() - 1)
+    if everything and np.linalg.matrix_rank(own[:, active]) == active.sum():
+        # All patterns have the same model, which is that of LSA, so one inverse serves.
+        inverse = np.linalg.pinv(own[:, active]).T
+        unique[:, active] = inverse / (inverse**2).sum(axis=0)
+    else:
+        for pattern, near in enumerate(design.neighbours):
+            # A simultaneous event is left out, so that it stays part of this one's response.
+            far = active & design.distinct[pattern] & ~near
+            rivals = np.column_stack([own[:, near], own @ far])
+            fit = lstsq(rivals, own[:, pattern], cond=1e-7, lapack_driver="gelsy")[0]
+            unique[:, pattern] = own[:, pattern] - rivals @ fit
+    # Where the run's end or censoring leaves next to nothing, the estimate would be wild.
+    return np.where((unique**2).sum(axis=0) > 0.005 * (plain**2).sum(axis=0), unique, plain)
 
 
 class LSA(_GLM):

@@ -1,0 +1,139 @@
+"""Fits the estimation to what is decoded, so that it neither makes nor loses an effect.
+
+Only the designs and the events tables are read. Each decision holds for all trials alike.
+"""
+
+import logging
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from bidsdecode.arrays import Floats, Texts
+from bidsdecode.checkpoints import digest
+from bidsdecode.estimation.estimate import Request, given_shift, make_design, operator_of
+from bidsdecode.estimation.leakage import Separation, choose_separation
+from bidsdecode.estimation.levelling import plan_levelling
+from bidsdecode.estimation.shift import event_kinds
+from bidsdecode.estimation.targets import Target
+from bidsdecode.inputs.filters import select_trials
+from bidsdecode.settings import Settings
+from bidsdecode.trials import codes, is_continuous, members
+from bidsdecode.workflow.plan import Plan
+
+log = logging.getLogger(__name__)
+
+#: The share of a neighbour's pattern that may be left in a trial's without a warning.
+_TOLERATED_LEAK = 0.05
+
+
+def safeguarded(plan: Plan, estimator: Any) -> list[Request]:
+    """The plan's requests, with what to time, which neighbours to model, and what to level."""
+    assert plan.events is not None
+    settings, requests, targets = plan.recipe.settings, list(plan.requests), _targets(plan)
+    sizes = [len(request.pattern) for request in requests]
+    run_of = np.repeat(np.arange(len(requests)), sizes)
+    tasks = [request.run.source.task for request in requests]
+    for numbers in members(codes(tasks)) if getattr(estimator, "uses_hrf", False) else ():
+        rows = np.isin(run_of, numbers)
+        own = [replace(target, labels=target.labels[rows]) for target in targets]
+        columns = {name: texts[rows] for name, texts in plan.events.columns.items()}
+        modelled = _model_task([requests[n] for n in numbers], columns, own, estimator, settings)
+        for number, request in zip(numbers, modelled):
+            requests[number] = request
+    return _level(plan, requests, targets, estimator)
+
+
+def _targets(plan: Plan) -> list[Target]:
+    """Each step's targets and items; apart for each condition that is trained or tested on."""
+    assert plan.events is not None
+    found = {}
+    for step in plan.recipe.steps:
+        settings = step.settings
+        rows, trials = select_trials(plan.events, settings)
+        crossed = (trials[column] for column in step.splitter.build().conditions)
+        conditions = members(codes(np.zeros(len(rows)), *crossed))
+        labelled = np.any([trials[name] != "" for name in settings.target], axis=0)
+        for name in filter(None, (*settings.target, settings.item)):
+            texts = np.where(labelled, trials[name], "")
+            continuous = name != settings.item and (
+                settings.target_type == "continuous"
+                or (settings.target_type == "auto" and is_continuous(texts))
+            )
+            for condition in conditions:
+                labels = np.full(len(plan.events), "", texts.dtype)
+                labels[rows[condition]] = texts[condition]
+                found[digest([labels, continuous])] = Target(name, labels, continuous)
+    return list(found.values())
+
+
+def _model_task(
+    requests: list[Request],
+    columns: dict[str, Texts],
+    targets: list[Target],
+    estimator: Any,
+    settings: Settings,
+) -> list[Request]:
+    """One task's requests, with the kinds of their events and the reach of their models."""
+    targets = [target for target in targets if target.decoded.any()]
+    if not targets:
+        return requests
+    singly = [replace(request, pattern=np.arange(len(request.pattern))) for request in requests]
+    designs = [make_design(request, settings, given_shift(settings)) for request in singly]
+    separation = Separation()
+    if getattr(estimator, "separate", False):
+        separation = choose_separation(designs, columns, targets, estimator)
+        _explain(requests[0].run.source.task, separation)
+    kinds = event_kinds(designs, targets[0].decoded)
+    return [replace(one, reach=separation.reach, kinds=own) for one, own in zip(requests, kinds)]
+
+
+def _explain(task: str, separation: Separation) -> None:
+    if separation.reach:
+        log.info(
+            "task-%s: %s (%.0f%% of their pattern), so up to %d events on each side of a "
+            "trial have regressors of their own. The noise variance is %.1f times as large.",
+            *(task, separation.cause, 100 * separation.leak, separation.reach, separation.cost),
+        )
+    if separation.left > _TOLERATED_LEAK:
+        log.warning(
+            "task-%s: %s (%.0f%% of their pattern), and the events are too close in time to be "
+            "told apart. The scores describe them together.",
+            *(task, separation.cause, 100 * separation.left),
+        )
+
+
+def _level(
+    plan: Plan, requests: list[Request], targets: list[Target], estimator: Any
+) -> list[Request]:
+    """The requests, with a levelling if the classes of a target differ in noise level."""
+    settings, timed = plan.recipe.settings, not plan.sources[0].ready_made
+    names = {name for step in plan.recipe.steps for name in step.settings.target}
+    classes = [one.labels for one in targets if one.name in names and not one.continuous]
+    if not classes or (not timed and settings.per == "trial"):
+        return requests
+
+    def operator(request: Request) -> Floats:
+        if not timed:
+            member = np.arange(request.count)[:, None] == request.pattern
+            return member / member.sum(axis=1, keepdims=True)
+        design = make_design(request, settings, given_shift(settings))
+        return operator_of(estimator, design, request)
+
+    ends = np.cumsum([len(request.pattern) for request in requests])
+    labels = [
+        own[:, np.unique(request.pattern, return_index=True)[1][: request.count]]
+        for request, own in zip(requests, np.split(np.array(classes), ends[:-1], axis=1))
+    ]
+    problems = [problem for own in plan.problems.values() for problem in own]
+    centred = bool(problems) and all(one.normalize in ("run", "zscore") for one in problems)
+    # Runs of one design must not share their random weights, or misfit would recur in them.
+    seeds = [int(digest([request.run.source.stem]), 16) for request in requests]
+    levellings = plan_levelling([operator(one) for one in requests], labels, timed, centred, seeds)
+    if levellings is None:
+        return requests
+    log.info(
+        "The classes differ in noise level, as their trials differ in number, length or spacing. "
+        "The quieter patterns are topped up with their run's noise, so that this is not decoded."
+    )
+    return [replace(request, levelling=own) for request, own in zip(requests, levellings)]
