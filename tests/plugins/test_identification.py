@@ -130,16 +130,19 @@ def test_one_participant_cannot_supply_their_own_model(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("metric", "analysis"),
-    [("rank_accuracy", "decode"), ("pairwise_accuracy", "generative:pairs=40")],
+    ("metric", "analysis", "within"),
+    [
+        ("rank_accuracy", "decode", "presentations"),
+        ("pairwise_accuracy", "generative:pairs=40", "auto"),
+    ],
 )
 @pytest.mark.parametrize("across", [False, True])
-def test_noise_scores_one_half_over_100_participants(tmp_path, metric, analysis, across):
+def test_noise_scores_one_half_over_100_participants(tmp_path, metric, analysis, within, across):
     from bidsdecode.simulate import Scanner
 
     settings = {
         "analysis": analysis,
-        "cv": "subject:average=true" if across else "presentations",
+        "cv": "subject:average=true" if across else within,
         "nprocs": 1,
     }
     small = {

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from bidsdecode import DataError, Fold, Ints, Splitter, Trials, codes, members
-from bidsdecode_plugins.analyses.item_order import ItemOrder, overlapping
+from bidsdecode_plugins.analyses.item_order import ItemOrder, Spans
 from bidsdecode_plugins.splitters.contiguous import Contiguous
 from bidsdecode_plugins.splitters.leave_one_out import ByRun
 
@@ -47,10 +47,11 @@ class WithoutTestedItems(Splitter):
     def split(self, trials: Trials) -> Iterator[Fold]:
         number = {name: index for index, name in enumerate(self.items)}
         item = np.array([number[name] for name in trials.label.tolist()])
+        spans = Spans(trials)
         for fold in self.splitter.split(trials):
             for who in dict.fromkeys(trials.participant[fold.test].tolist()):
                 own = fold.test[trials.participant[fold.test] == who]
-                own = own[np.lexsort((trials.onset[own], trials.runs()[own]))]
+                own = own[np.lexsort((trials.onset[own], spans.run[own]))]
                 for turn, held in enumerate(_turns(item[own], item[fold.train]), 1):
                     test = np.sort(own[np.isin(item[own], held)])
                     barred = np.isin(np.arange(len(self.items)), held)
@@ -58,7 +59,7 @@ class WithoutTestedItems(Splitter):
                         # An item that keeps a tested one company carries part of its response.
                         barred |= self.orders[who].within_reach[held].any(axis=0)
                     train = fold.train[~barred[item[fold.train]]]
-                    train = train[~overlapping(trials, train, test).any(axis=1)]
+                    train = train[~spans.overlap(train, test).any(axis=1)]
                     if len(np.unique(item[train])) < _FEWEST_TO_TRAIN:
                         raise DataError(
                             f"In fold {fold.name}, under {_FEWEST_TO_TRAIN} items are left to train "

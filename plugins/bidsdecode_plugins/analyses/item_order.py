@@ -50,12 +50,10 @@ class ItemOrder:
     @cached_property
     def within_reach(self) -> Floats:
         """(items, items): whether most presentations of the first overlap one of the second."""
-        overlaps = np.zeros((self.count, self.count))
-        for rows in members(self.trials.runs()) if self.is_timed else ():
+        overlaps, spans = np.zeros((self.count, self.count)), Spans(self.trials, _MAIN_RESPONSE)
+        for rows in members(spans.run):
             items = self._items_of(rows)
-            overlaps += items @ (
-                (items @ overlapping(self.trials, rows, rows, _MAIN_RESPONSE)) > 0
-            ).T.astype(float)
+            overlaps += items @ (items @ spans.overlap(rows, rows) > 0).T.astype(float)
         return 2 * overlaps > np.bincount(self.item, minlength=self.count)[:, None]
 
     @cached_property
@@ -103,10 +101,18 @@ class ItemOrder:
         return float(np.median(np.bincount(distinct, minlength=self.count)))
 
 
-def overlapping(trials: Trials, first: Ints, second: Ints, lasts: float = _RESPONSE) -> Floats:
-    """(first, second): whether the responses to these trials overlap. Unknown onsets do not."""
-    durations = numbers(trials["duration"]) if trials.find("duration") else np.zeros(len(trials))
-    start, runs = trials.onset, trials.runs()
-    end = start + np.nan_to_num(durations) + lasts
-    same_run = runs[first, None] == runs[second]
-    return same_run & (start[first, None] < end[second]) & (start[second] < end[first, None])
+class Spans:
+    """When the response to each trial is under way, if it ``lasts`` so long after the event's end."""
+
+    def __init__(self, trials: Trials, lasts: float = _RESPONSE) -> None:
+        durations = numbers(trials["duration"]) if trials.find("duration") else 0.0
+        self.run, self.start = trials.runs(), trials.onset
+        self.end = self.start + np.nan_to_num(durations) + lasts
+
+    def overlap(self, first: Ints, second: Ints) -> Floats:
+        """(first, second): whether these trials' responses overlap. Unknown onsets do not."""
+        return (
+            (self.run[first, None] == self.run[second])
+            & (self.start[first, None] < self.end[second])
+            & (self.start[second] < self.end[first, None])
+        )
