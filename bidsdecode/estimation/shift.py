@@ -179,8 +179,17 @@ def choose_shift(
     curve = np.median(pooled[:, shown], axis=1).astype(float).round(3).tolist()
     signs = np.sign(signed[best[shown], shown])
     response = ((locked[:, shown] * signs).mean(axis=1, dtype=float) / runs).round(4).tolist()
-    seconds = chosen.seconds if chosen and not doubt else 0.0
+    seconds = _refined(chosen, by_kind) if chosen and not doubt else 0.0
     return Shift(seconds, doubt or "that fits the mean response best", curve, response)
+
+
+def _refined(population: _Population, by_kind: Floats) -> float:
+    """Its shift; or a near one at which all rows fit clearly better, if it responds to several."""
+    fit = np.median((by_kind[:, :, population.voxels] ** 2).sum(axis=0), axis=1)
+    fit[np.abs(SHIFTS - population.seconds) > SUSPICIOUS] = 0
+    if len(by_kind) > 1 and fit.max() > 1.05 * fit[population.at]:
+        return float(SHIFTS[fit.argmax()])
+    return population.seconds
 
 
 def _populations(best: Ints, peak: Floats) -> list[_Population]:

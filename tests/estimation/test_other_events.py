@@ -36,6 +36,7 @@ SCENES = [
     {"lag": -4, "size": 2, "listed": True},
     {"lag": 4, "size": 1, "listed": True, "shared": True},
     {"lag": 4, "size": 2, "listed": True, "trials": 0},
+    {"lag": 3, "size": 0.6, "listed": True, "shared": True, "late": 5},
     {"lag": 3, "size": 2, "late": 4},
     {"lag": 3, "size": 2, "late": 7},
     {"lag": 3, "size": 2, "late": -4},
