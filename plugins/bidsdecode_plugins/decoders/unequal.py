@@ -5,8 +5,10 @@ boundary halfway between the estimates therefore lies too far from the large cla
 most test trials. Each decoder moves its intercepts back by the expected size of that error.
 """
 
+from functools import cache
+
 import numpy as np
-from scipy.special import betaincc
+from scipy.special import betainccinv
 
 from bidsdecode import Floats, Ints
 
@@ -54,8 +56,15 @@ def excess_noise(counts: Floats) -> Floats:
 
 def look_selected(weakest: Floats, n_trials: int, n_classes: int, size: Ints | int) -> Floats:
     """Whether the weakest of ``size`` features has too large a share of variance between classes."""
-    each = betaincc((n_classes - 1) / 2, max(n_trials - n_classes, 1) / 2, np.clip(weakest, 0, 1))
-    return (each ** np.minimum(size, _MOST_TO_JUDGE) < _BY_CHANCE) & (size >= _FEWEST_SELECTED)
+    return weakest > _weakest_by_chance(n_trials, n_classes)[np.minimum(size, _MOST_TO_JUDGE)]
+
+
+@cache
+def _weakest_by_chance(n_trials: int, n_classes: int) -> Floats:
+    """For each number of features from 0, the share that noise gives them all only rarely."""
+    each = _BY_CHANCE ** (1 / np.arange(_FEWEST_SELECTED, _MOST_TO_JUDGE + 1))
+    shares = betainccinv((n_classes - 1) / 2, max(n_trials - n_classes, 1) / 2, each)
+    return np.concatenate([np.full(_FEWEST_SELECTED, np.inf), shares])
 
 
 def selection_factor(shares: Floats, n_trials: int, n_classes: int) -> float:

@@ -80,7 +80,7 @@ def _few_folds(
     by_fold = moments.mean, finite, moments.counts, moments.offsets, clear
     mean, variance, counts, offsets, clear = map(_in_lanes, by_fold)
     factors = sphere_factors(batch, moments)
-    wanted = factors.any(axis=1).T.copy()
+    wanted = np.ascontiguousarray(factors.max(axis=1).T > 0)
     fits = _Fits(wanted, *np.zeros((3, *wanted.shape, LANES)))
     scores = _scores(
         empty_window(trials.X, trials.group_starts, _in_lanes(trials.uses), sizes[-1]),
