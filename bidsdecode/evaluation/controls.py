@@ -7,6 +7,8 @@ linear rule that serves classes and continuous targets alike.
 import logging
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import reduce
+from operator import add
 from typing import Any
 
 import numpy as np
@@ -174,7 +176,7 @@ def _test(
 def _cross_validated(values: Any, problem: Problem, labels: Floats) -> Sums:
     """labels: (labelings, trials). A test trial is scored by the product of its covariates with
     each class's mean of them, or with their covariance with a continuous target."""
-    n_classes, sums = len(problem.classes), []
+    n_classes, sums = len(problem.classes), list[Sums]()
     for fold in problem.folds:
         test = fold.test[problem.y[fold.test] >= 0]
         trained, truth = labels[:, fold.train], labels[:, test]
@@ -194,4 +196,4 @@ def _cross_validated(values: Any, problem: Problem, labels: Floats) -> Sums:
         guesses = scores.reshape(len(test), len(labels), n_classes).argmax(axis=2).T
         counts = class_counts(truth, n_classes), class_counts(truth, n_classes, guesses == truth)
         sums.append(Tally(*counts, *np.zeros((3, 1))))
-    return sum(sums[1:], sums[0])
+    return reduce(add, sums)

@@ -6,7 +6,14 @@ import numpy as np
 
 from bidsdecode.arrays import Ints
 from bidsdecode.evaluation.problem import Problem
-from bidsdecode.evaluation.sequence import Order, Units, find_units, is_autocorrelated, ranks
+from bidsdecode.evaluation.sequence import (
+    Order,
+    Units,
+    find_units,
+    is_autocorrelated,
+    ranks,
+    runs_differ,
+)
 from bidsdecode.trials import Trials, codes, members
 
 
@@ -82,6 +89,10 @@ def _scheme_among(problem: Problem, rows: Ints) -> Scheme:
         sets = codes([together.get(item, ("",))[0] for item in trials.item])
         items = np.unique(trials.item, return_inverse=True)[1]
         text = "classes among the items that are held out together"
+        if runs_differ(y, None if problem.values is None else problem.values[rows], strata):
+            shown = np.zeros((strata.max() + 1, items.max() + 1), bool)
+            shown[strata, items] = True
+            sets, text = codes(sets, codes(*shown)[items]), f"{text} and shown in the same runs"
         return scheme("items", text, items, sets, moves_items=False)
 
     timed, first = not np.isnan(trials.onset).any(), units.first

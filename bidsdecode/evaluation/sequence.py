@@ -8,6 +8,7 @@ from collections import Counter
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.stats import chi2_contingency, contingency, f_oneway
 
 from bidsdecode.arrays import Flags, Floats, Ints
 from bidsdecode.trials import Trials, codes, members, occurrences
@@ -104,6 +105,16 @@ def ranks(onset: Floats, strata: Ints) -> Ints:
     slot = np.empty(len(strata), dtype=np.intp)
     slot[order] = occurrences(strata[order])
     return slot
+
+
+def runs_differ(y: Ints, values: Floats | None, strata: Ints) -> bool:
+    """Whether the mix of classes, or the mean of a continuous target's ``values``, differs between
+    runs more than in 99 of 100 random designs."""
+    if not strata.max():
+        return False
+    if values is not None:
+        return bool(f_oneway(*(values[rows] for rows in members(strata))).pvalue < 0.01)
+    return bool(chi2_contingency(contingency.crosstab(strata, y).count).pvalue < 0.01)
 
 
 def is_autocorrelated(values: Floats, strata: Ints, onset: Floats) -> bool:

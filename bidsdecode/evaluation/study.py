@@ -95,7 +95,7 @@ class Study:
             # Each image is standardised before it is averaged; the rest applies to the means.
             X = normalize(X, how if how == "pattern" else "none", problem.strata, problem.y >= 0)
             X, how = group_means(X, problem.merged, len(problem.y)), how.replace("pattern", "none")
-        return normalize(X, how, problem.strata, problem.y >= 0)
+        return normalize(X, how, problem.strata, problem.y >= 0, problem.trend)
 
     def permutations(self, problem: Problem, default: int = 1000) -> Permutations:
         """Labelings that respect the design. Use the same ones for every region.

@@ -98,6 +98,20 @@ def test_runs_that_differ_in_their_mix_raise_chance():
     assert score.value == pytest.approx(score.chance, abs=0.08)
 
 
+def test_held_out_items_keep_to_their_runs_when_runs_differ_in_their_mix():
+    """Half the runs lack one class, and have an offset that gives that away."""
+    X, item, run = planted(classes=36, repeats=1, effect=0)
+    shown = (run < 3) | (item % 3 < 2)
+    trials = {"trial_type": item[shown] % 3, "word": item[shown], "run": run[shown]}
+    X = (X + 2 * (run >= 3)[:, None])[shown]
+    score = bidsdecode.decode(
+        X, trials, item="word", cv="item:sets=2", decoder="gnb", permutations=39
+    ).score(BALANCED)
+    assert score.value > 0.45
+    assert score.p > 0.05
+    assert score.chance == pytest.approx(score.value, abs=0.07)
+
+
 def one_back(seed, named):
     rng, runs = np.random.default_rng(seed), []
     for run in range(5):
