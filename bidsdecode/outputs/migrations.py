@@ -11,7 +11,11 @@ _PERMUTATION_MAPS = {"p": "pany", "pfwe": "panyfwe"}
 
 def migrated_manifest(about: dict[str, Any]) -> dict[str, Any]:
     """A group's maps of p from permutations were the test that somebody has the effect."""
-    if about["FormatVersion"] > 1 or "Participants" not in about:
+    if about["FormatVersion"] > 1:
+        return about
+    for record in filter(None, (about["Settings"], about.get("ParticipantSettings"))):
+        _name_the_folds_that_ran(record["step"])
+    if "Participants" not in about:
         return about
     for entry in about["Index"]:
         if entry.get("Stat") in _PERMUTATION_MAPS and "sign flips" not in entry["Description"]:
@@ -22,6 +26,13 @@ def migrated_manifest(about: dict[str, Any]) -> dict[str, Any]:
     )
     about["Notes"].append({"level": "warning", "text": text})
     return about
+
+
+def _name_the_folds_that_ran(steps: list[dict[str, Any]]) -> None:
+    """Within a participant, ``generative`` left two items out whatever its ``cv`` said."""
+    for step in steps:
+        if step["analysis"][0].startswith("generative") and not step["cv"].startswith("subject"):
+            step["cv"] = "auto"
 
 
 def migrated_score(score: Score, about: dict[str, Any]) -> Score:

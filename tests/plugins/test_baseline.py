@@ -37,6 +37,7 @@ def test_a_response_does_not_reach_back_before_its_onset(name, extra):
     assert leak(AtDelay(-2)) < 0.002
     assert leak(Window(-6, 4)) < 0.002
     assert leak(AtDelay(-2, nuisance="plain")) > 0.05
+    assert leak(Window(start=-4)) < 0.2 * leak(Window(start=-4, nuisance="plain"))
 
 
 @pytest.mark.parametrize(("spacing", "most"), [(24, 0.03), (36, 0.01)])
@@ -46,7 +47,7 @@ def test_a_cue_hardly_reaches_the_window_of_a_later_probe(spacing, most):
     def leak(estimator):
         return abs(np.diag(estimator.operator(model) @ responses(model), -1).mean())
 
-    assert leak(Window()) < most < leak(Window(nuisance="plain")) / 2
+    assert leak(Window(nuisance="joint")) < most < leak(Window(nuisance="plain")) / 2
 
 
 @pytest.mark.parametrize("name", DESIGNS)

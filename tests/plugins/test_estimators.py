@@ -120,7 +120,7 @@ def test_a_sampled_volume_is_detrended_and_z_scored():
         pd.DataFrame(detrend(y, axis=0)).pipe(lambda frame: frame / frame.std(ddof=0)).loc[[7, 27]]
     )
     series = Series.of(y.copy(), model.censored)
-    plain = NthVolume(nuisance="plain")
+    plain = NthVolume()
     ours = series.apply(plain.operator(model)) / plain.scale(model, series)
     np.testing.assert_allclose(ours, expected, atol=1e-8)
 

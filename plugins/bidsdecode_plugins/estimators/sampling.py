@@ -10,16 +10,19 @@ from bidsdecode import Design, Floats, Series
 from bidsdecode_plugins.estimators.baseline import without_nuisance
 
 Scale = Literal["zscore", "percent", "none"]
-Nuisance = Literal["joint", "plain"]
+Nuisance = Literal["auto", "joint", "plain"]
 #: Seconds within which a volume counts as beginning at an onset, as logged onsets run late.
 _SLACK = 0.05
+#: Seconds after onset before which a volume holds next to nothing of the response.
+_RESPONSE_BEGINS = 2.0
 
 
 class _Sampler:
     """units: each voxel's SD within its run, percent change from its mean at rest, or the image's own.
 
     nuisance: "joint" fits drift and confounds together with the responses. "plain" regresses them
-        out of the series, as older studies did, which smears each response both ways in time.
+        out of the series, which is less noisy, but smears each response both ways in time. "auto"
+        is "joint" for a sample that ends before the response, where that smear would be all there is.
     """
 
     units: Scale
@@ -27,9 +30,14 @@ class _Sampler:
 
     def clean(self, design: Design, samples: Floats) -> Floats:
         """(events, volumes): the same samples, of the series less its drift and confounds."""
-        if self.nuisance == "plain":
+        if self.nuisance == "plain" or (self.nuisance == "auto" and self.holds_response(design)):
             return design.clean(samples.T).T
         return without_nuisance(design, samples, self.response_lasts())
+
+    def holds_response(self, design: Design) -> bool:
+        """Whether the last volume of most events' samples comes after their response has begun."""
+        delays = np.where(self.chosen(design) > 0, design.times - design.onsets[:, None], -np.inf)
+        return bool(np.median(delays.max(axis=1)) > _RESPONSE_BEGINS)
 
     def response_lasts(self) -> float:
         """Seconds after onset for which a response may last, if that is unusually long."""
@@ -66,7 +74,7 @@ class Window(_Sampler):
     start: float = 4.0
     length: PositiveFloat = 4.0
     units: Scale = "zscore"
-    nuisance: Nuisance = "joint"
+    nuisance: Nuisance = "auto"
 
     def chosen(self, design: Design) -> Floats:
         delays = design.times - design.onsets[:, None] + _SLACK
@@ -79,7 +87,7 @@ class NthVolume(_Sampler):
 
     n: PositiveInt = 3
     units: Scale = "zscore"
-    nuisance: Nuisance = "joint"
+    nuisance: Nuisance = "auto"
 
     def chosen(self, design: Design) -> Floats:
         step = np.median(np.diff(design.times))
