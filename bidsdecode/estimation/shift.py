@@ -25,6 +25,8 @@ _NEAR, _RESPONSIVE = 2.0, 3.5
 _KINDS = 3
 #: The ``variety`` from which trials' patterns differ.
 _VARIED = 1.1
+#: The share of the best z² from which another peak may be the true one.
+_ALIAS = 0.6
 
 #: Gives the ``variety`` of each set of voxels at its shift, from the series.
 Variety = Callable[[list[tuple[Ints, float]]], list[float]]
@@ -159,6 +161,7 @@ def choose_shift(
     for one in found:
         agreeing |= np.abs(SHIFTS[best[top]] - one.seconds) <= _NEAR
     chosen = _likeliest(own, variety)
+    chosen = chosen and _nearest_alias(chosen, by_kind[0])
     shown = chosen.voxels if chosen else top
 
     def gain(z: Floats, population: _Population) -> float:
@@ -181,6 +184,24 @@ def choose_shift(
     response = ((locked[:, shown] * signs).mean(axis=1, dtype=float) / runs).round(4).tolist()
     seconds = _refined(chosen, by_kind) if chosen and not doubt else 0.0
     return Shift(seconds, doubt or "that fits the mean response best", curve, response)
+
+
+def _nearest_alias(population: _Population, z: Floats) -> _Population:
+    """Evenly spaced trials fit about as well one trial earlier or later, which would give each the
+    response of its neighbour. So of the peaks that fit nearly as well, the smallest shift wins.
+
+    Halfway between trials they fit upside down. That peak counts too, unless it turns what are
+    clearly activations into deactivations. z: (shifts, voxels).
+    """
+    own = z[:, population.voxels]
+    fit, rising = np.median(own**2, axis=1), (own > 0).mean(axis=1)
+    padded = np.pad(fit, 1)
+    alias = (fit >= padded[:-2]) & (fit >= padded[2:]) & (fit >= _ALIAS * fit[population.at])
+    alias &= np.abs(SHIFTS - population.seconds) > _NEAR
+    if rising[population.at] >= 0.8:
+        alias &= rising > 0.5
+    alias[population.at] = True
+    return replace(population, at=int(np.where(alias, np.abs(SHIFTS), np.inf).argmin()))
 
 
 def _refined(population: _Population, by_kind: Floats) -> float:

@@ -7,11 +7,11 @@ from bidsdecode.estimation.hrf import responses
 from bidsdecode.estimation.shift import choose_shift, evidence
 
 
-def found(seed, errors=(0,) * 4, settling=0, active=0.15, artefact=0.0, interval=14.0):
+def found(seed, errors=(0,) * 4, settling=0, active=0.15, artefact=0.0, interval=14.0, jitter=0.4):
     """The shift chosen for runs whose responses come ``errors`` seconds late."""
     rng, times, sums = np.random.default_rng(seed), 2.0 * np.arange(180), [0, 0]
     for run, error in enumerate(errors):
-        onsets = 12 + np.cumsum(rng.uniform(0.6, 1.4, int(300 / interval)) * interval)
+        onsets = 12 + np.cumsum(rng.uniform(1 - jitter, 1 + jitter, int(300 / interval)) * interval)
         durations, none = np.full(len(onsets), 2.0), np.zeros(180, bool)
         y = lfilter([1], [1, -0.4], rng.normal(size=(180, 600)), axis=0)
         y += np.outer(times / 360, rng.normal(0, 3, 600))
@@ -34,6 +34,8 @@ def found(seed, errors=(0,) * 4, settling=0, active=0.15, artefact=0.0, interval
         ({}, 0),
         ({"active": 0}, 0),
         ({"interval": 4.0}, 0),
+        ({"interval": 9.0, "jitter": 0, "errors": (-1,) * 4}, -1),
+        ({"interval": 12.0, "jitter": 0, "errors": (4,) * 4}, 4),
         ({"artefact": 0.03}, 0),
         ({"settling": 30, "interval": 4.0}, 0),
         ({"artefact": 0.03, "active": 0}, 0),
