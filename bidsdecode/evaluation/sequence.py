@@ -109,12 +109,15 @@ def ranks(onset: Floats, strata: Ints) -> Ints:
 
 def runs_differ(y: Ints, values: Floats | None, strata: Ints) -> bool:
     """Whether the mix of classes, or the mean of a continuous target's ``values``, differs between
-    runs more than in 99 of 100 random designs."""
+    runs more than in 99 of 100 random designs, or a run lacks a class."""
     if not strata.max():
         return False
     if values is not None:
         return bool(f_oneway(*(values[rows] for rows in members(strata))).pvalue < 0.01)
-    return bool(chi2_contingency(contingency.crosstab(strata, y).count).pvalue < 0.01)
+    counts = contingency.crosstab(strata, y).count
+    test = chi2_contingency(counts)
+    # Experiments balance their classes, so that a missing one is by design.
+    return bool(test.pvalue < 0.01 or ((counts == 0) & (test.expected_freq >= 2)).any())
 
 
 def is_autocorrelated(values: Floats, strata: Ints, onset: Floats) -> bool:
