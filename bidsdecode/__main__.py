@@ -4,12 +4,14 @@ import gc
 import sys
 
 from bidsdecode.cli import main
+from bidsdecode.interruption import stopping_on_signals
 
 
 def program() -> int:
     # Looking for garbage among the libraries' own objects slows a short run.
     gc.set_threshold(50_000)
-    code = main()
+    with stopping_on_signals():
+        code = main()
     gc.freeze()
     return code
 

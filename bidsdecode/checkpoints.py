@@ -27,6 +27,28 @@ def digest(parts: Iterable[Any]) -> str:
     return state.hexdigest()
 
 
+def store_arrays(path: Path, arrays: dict[str, Any]) -> None:
+    """Save work that can be done again, with a digest by which damage will show."""
+    arrays = {name: np.asarray(array) for name, array in arrays.items()}
+    with atomic(path) as partial, partial.open("wb") as stream:
+        np.savez(stream, digest=_digest_of(path, arrays), **arrays)
+
+
+def load_arrays(path: Path) -> dict[str, Any] | None:
+    """What ``store_arrays`` saved; None if it is missing or damaged."""
+    try:
+        with path.open("rb") as stream, np.load(stream) as stored:
+            arrays = dict(stored)
+        return arrays if str(arrays.pop("digest")) == _digest_of(path, arrays) else None
+    except Exception:
+        # Damage to an archive or to an array's header can raise nearly anything.
+        return None
+
+
+def _digest_of(path: Path, arrays: dict[str, Any]) -> str:
+    return digest([path.name, *sorted(arrays), *(arrays[name] for name in sorted(arrays))])
+
+
 @dataclass(frozen=True)
 class Checkpoints:
     """folder: None saves nothing. identity: the plugins and versions that do the work."""
@@ -49,13 +71,11 @@ class _Remembered:
     folder: Path
 
     def __call__(self, task: Ints) -> Floats:
-        path = self.folder / f"{digest([task])}.npy"
-        try:
-            return np.load(path)
-        except (OSError, EOFError, ValueError):
-            start = time.monotonic()
+        path = self.folder / f"{digest([task])}.npz"
+        if stored := load_arrays(path):
+            return stored["values"]
+        start = time.monotonic()
         values = self.job(task)
         if time.monotonic() - start >= SECONDS_WORTH_SAVING:
-            with atomic(path) as partial, partial.open("wb") as stream:
-                np.save(stream, values)
+            store_arrays(path, {"values": values})
         return values

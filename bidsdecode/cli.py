@@ -79,9 +79,6 @@ def main(argv: Sequence[str] | None = None) -> int:
     except BidsdecodeError as error:
         print(f"error: {error}", file=sys.stderr)
         return error.exit_code
-    except KeyboardInterrupt:
-        print("Interrupted. The same command picks up from the cached work.", file=sys.stderr)
-        return 130
     except Exception as error:
         log.debug("Traceback:", exc_info=True)
         print(f"error: {error!r}. Run again with -v to see where.", file=sys.stderr)

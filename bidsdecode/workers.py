@@ -5,6 +5,7 @@ import multiprocessing
 import os
 import sys
 import threading
+from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import BrokenExecutor, ProcessPoolExecutor, ThreadPoolExecutor
 from contextlib import AbstractContextManager, contextmanager, nullcontext
@@ -18,6 +19,7 @@ from threadpoolctl import ThreadpoolController
 
 from bidsdecode.cluster import connected, on_cluster
 from bidsdecode.errors import BidsdecodeError
+from bidsdecode.interruption import leave_signals_to_parent
 from bidsdecode.progress import track
 from bidsdecode.settings import Settings
 
@@ -110,9 +112,19 @@ def _in_processes(job: Callable[[T], R], tasks: Sequence[T], count: int) -> Iter
         if sys.platform == "linux":
             context = multiprocessing.get_context("fork")
             pool = ProcessPoolExecutor(count, context, _start_forked, (job,))
+            others = set(multiprocessing.active_children())
             try:
                 together = min(8, 1 + len(tasks) // (32 * count))
-                yield from pool.map(_run_forked, tasks, chunksize=together)
+                starts = range(0, len(tasks), together)
+                # Not pool.map, whose cancelled futures trip the pool up once its workers are killed.
+                waiting = deque(pool.submit(_run_forked, tasks[i : i + together]) for i in starts)
+                while waiting:
+                    yield from waiting.popleft().result()
+            except KeyboardInterrupt:
+                for worker in set(multiprocessing.active_children()) - others:
+                    worker.kill()
+                pool.shutdown(wait=False)
+                raise
             finally:
                 pool.shutdown(cancel_futures=True)
         else:
@@ -127,6 +139,7 @@ def _in_processes(job: Callable[[T], R], tasks: Sequence[T], count: int) -> Iter
 def _start_forked(job: Callable[[Any], Any]) -> None:
     global _job
     _job = job
+    leave_signals_to_parent()
     # Looking for garbage among the parent's objects would copy every page that holds one.
     gc.freeze()
     threading.Thread(target=_exit_with_parent, daemon=True).start()
@@ -139,9 +152,9 @@ def _exit_with_parent() -> None:
     os._exit(1)
 
 
-def _run_forked(task: Any) -> Any:
+def _run_forked(tasks: Sequence[Any]) -> list[Any]:
     assert _job
-    return _job(task)
+    return [_job(task) for task in tasks]
 
 
 def _run_sent(job: Callable[[T], R], task: T) -> R:

@@ -5,9 +5,10 @@ from functools import cached_property
 from typing import Self
 
 import numpy as np
+from scipy.sparse import csr_array
 
 from bidsdecode.arrays import Flags, Floats, Ints
-from bidsdecode.estimation.hrf import LENGTH, responses
+from bidsdecode.estimation.hrf import LENGTH, responses, sparse_responses
 
 #: A response of which less than this share is observed gives an estimate that is mostly noise.
 _LEAST_OBSERVED = 0.03
@@ -46,36 +47,56 @@ class Design:
     @cached_property
     def rest(self) -> Flags:
         """(volumes,), those in which no response is under way; all when too few are."""
-        since = self.times[:, None] - self.onsets[self.active]
-        busy = ((since > 0) & (since < np.nan_to_num(self.durations[self.active]) + _RECOVERY)).any(
-            axis=1
-        )
+        onsets = self.onsets[self.active]
+        ends = onsets + np.nan_to_num(self.durations[self.active]) + _RECOVERY
+        begun = np.searchsorted(np.sort(onsets), self.times)
+        busy = begun > np.searchsorted(np.sort(ends), self.times, side="right")
         quiet = ~busy & ~self.censored
         return quiet if quiet.sum() >= 3 else ~self.censored
 
     @cached_property
     def membership(self) -> Floats:
         """(patterns, events), 1 where the event belongs to the pattern."""
-        return (np.arange(self.pattern.max() + 1)[:, None] == self.pattern).astype(float)
+        return self._members.toarray()
+
+    @cached_property
+    def _members(self) -> csr_array:
+        events = np.flatnonzero(self.pattern >= 0)
+        shape = self.pattern.max() + 1, len(self.pattern)
+        return csr_array((np.ones(len(events)), (self.pattern[events], events)), shape=shape)
+
+    @cached_property
+    def active_counts(self) -> Floats:
+        """(patterns,), how many of each one's events do not stand for rest."""
+        return self._members @ self.active
+
+    @cached_property
+    def _sparse_regressors(self) -> csr_array:
+        return csr_array(
+            sparse_responses(self.times, self.onsets, self.durations) @ self._members.T
+        )
 
     @cached_property
     def regressors(self) -> Floats:
         """(volumes, patterns), the events convolved with the Glover HRF."""
-        return responses(self.times[:, None] - self.onsets, self.durations) @ self.membership.T
+        return self._sparse_regressors.toarray()
 
     @cached_property
     def affordable_regressors(self) -> Floats:
         """The cleaned regressors; or their sum, if they leave under a third of the freedom."""
-        regressors = self.clean(self.regressors)
-        if 3 * regressors.shape[1] > 2 * self.degrees_of_freedom:
-            return regressors @ (self.membership @ self.active > 0)[:, None]
-        return regressors
+        if 3 * len(self.active_counts) > 2 * self.degrees_of_freedom:
+            return self.clean(self._sparse_regressors @ (self.active_counts > 0)[:, None])
+        return self.clean(self.regressors)
 
     @cached_property
     def distinct(self) -> Flags:
         """(patterns, patterns), whether two responses differ enough to be told apart."""
-        unit = self.regressors / np.maximum(np.linalg.norm(self.regressors, axis=0), 1e-12)
-        return (unit.T @ unit < _SAME_RESPONSE) & ~np.eye(unit.shape[1], dtype=bool)
+        products = (self._sparse_regressors.T @ self._sparse_regressors).tocoo()
+        lengths = np.maximum(np.sqrt(products.diagonal()), 1e-12)
+        same = products.data >= _SAME_RESPONSE * lengths[products.row] * lengths[products.col]
+        distinct = ~np.eye(len(lengths), dtype=bool)
+        distinct[products.row[same], products.col[same]] = False
+        return distinct
 
     @cached_property
     def neighbours(self) -> Flags:
@@ -86,8 +107,9 @@ class Design:
         place = np.searchsorted(np.unique(self.onsets[self.active]), self.onsets)
         near = (np.abs(place[:, None] - place) <= self.reach) & self.active & (self.reach > 0)
         # A condition's trials are spread over the run, so it is a neighbour of everything.
-        condition = (self.membership @ self.active > 1) & (self.reach > 0)
-        return ((self.membership @ near @ self.membership.T > 0) | condition) & self.distinct
+        condition = (self.active_counts > 1) & (self.reach > 0)
+        linked = (self._members @ csr_array(near) @ self._members.T > 0).toarray()
+        return (linked | condition) & self.distinct
 
     @cached_property
     def nuisance(self) -> Floats:
@@ -116,8 +138,10 @@ class Design:
         step = float(np.median(np.diff(self.times)))
         span = min(LENGTH + np.nan_to_num(self.durations).max(), self.times[-1] + LENGTH)
         whole = (responses(np.arange(0, span, 0.5)[:, None], self.durations) ** 2).sum(axis=0)
-        left = (self.clean(self.regressors) ** 2).sum(axis=0)
-        least = np.where(self.membership > 0, whole * 0.5 / step, np.inf).min(axis=1)
+        kept = self._sparse_regressors.multiply(~self.censored[:, None])
+        left = kept.power(2).sum(axis=0) - ((kept.T @ self.nuisance) ** 2).sum(axis=1)
+        least, (patterns, events) = np.full(len(left), np.inf), self._members.nonzero()
+        np.minimum.at(least, patterns, whole[events] * 0.5 / step)
         return left > _LEAST_OBSERVED * least
 
 

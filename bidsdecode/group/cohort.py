@@ -7,6 +7,7 @@ from collections.abc import Callable, Hashable, Sequence
 from pathlib import Path
 
 from bidsdecode.errors import DataError, NothingMatchedError, UsageError, listing, suggestion
+from bidsdecode.group.currency import keep_same_inputs
 from bidsdecode.inputs.layout import Layout, natural_order
 from bidsdecode.outputs.provenance import Record, differences, likeness
 from bidsdecode.outputs.reader import Saved
@@ -72,6 +73,7 @@ def keep_alike(saved: Sequence[Saved], told: Record | None = None) -> list[Saved
             "sub-%s was run with other settings, and is left out: %s.",
             *(one.participant, _contrast(one, kept[0])),
         )
+    kept = keep_same_inputs(kept)
     twice = [who for who, count in Counter(one.participant for one in kept).items() if count > 1]
     if twice:
         raise DataError(f"sub-{twice[0]} has two sets of these results. Delete the outdated one.")

@@ -54,6 +54,11 @@ def lock(root: Path) -> FileLock:
     return FileLock(root / ".lock")
 
 
+def lock_of(root: Path, owner: str) -> FileLock:
+    """Held while the results or the report of ``sub-<label>`` or ``group`` are written."""
+    return FileLock(root / ".locks" / owner)
+
+
 def describe(root: Path, links: Mapping[str, Path], plugins: Mapping[str, str]) -> dict[str, Path]:
     """Write or extend ``dataset_description.json``. Returns every link, under its final name."""
     with writing(root):

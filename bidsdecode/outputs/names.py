@@ -23,6 +23,10 @@ class Destination:
     task: str | None = None
 
     @property
+    def owner(self) -> str:
+        return f"sub-{self.participant}" if self.participant else "group"
+
+    @property
     def folder(self) -> Path:
         return self.folder_of(self.session)
 

@@ -1,5 +1,6 @@
 """Reads back what was written, for the group level and the reports."""
 
+import logging
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -9,7 +10,8 @@ import numpy as np
 import pandas as pd
 
 from bidsdecode.arrays import Floats
-from bidsdecode.errors import DataError
+from bidsdecode.checkpoints import digest
+from bidsdecode.errors import BidsdecodeError, DataError
 from bidsdecode.geometry import Geometry
 from bidsdecode.inputs.files import read_json, require
 from bidsdecode.inputs.images import Header, read_header, read_volumes
@@ -23,11 +25,18 @@ from bidsdecode.outputs.migrations import migrated_manifest, migrated_score
 from bidsdecode.results import SCORE_COLUMNS, Score
 from bidsdecode.trials import Trials
 
+log = logging.getLogger(__name__)
+
 Entry = dict[str, Any]
+_REQUIRED = {"FormatVersion": int, "Settings": dict, "Index": list, "Files": list, "Notes": list}
 _TEXT_COLUMNS = (
     *("step", "analysis", "target", "model", "roi", "metric"),
     *("participant_id", "scope", "controls", "confounded"),
 )
+
+
+class DamagedResultError(DataError):
+    """A manifest cannot be read."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,13 +48,18 @@ class Saved:
 
     @classmethod
     def open(cls, path: Path) -> Self:
-        about = read_json(path)
+        try:
+            about = read_json(path)
+        except BidsdecodeError:
+            about = {}
         version = about.get("FormatVersion")
-        if not isinstance(version, int) or version > FORMAT_VERSION:
+        if isinstance(version, int) and version > FORMAT_VERSION:
             raise DataError(
                 f"{path} has format version {version}, and this bidsdecode reads up to "
                 f"{FORMAT_VERSION}. Upgrade bidsdecode."
             )
+        if not all(isinstance(about.get(key), kind) for key, kind in _REQUIRED.items()):
+            raise DamagedResultError(f"{path} is damaged. Make it again with --overwrite.")
         return cls(path, migrated_manifest(about))
 
     @cached_property
@@ -68,6 +82,11 @@ class Saved:
     @property
     def settings(self) -> dict[str, Any]:
         return self.about["Settings"]
+
+    @property
+    def inputs(self) -> list[dict[str, Any]]:
+        """What ``Fingerprints`` recorded. Results of format version 1 have none."""
+        return self.about.get("Inputs", [])
 
     @property
     def notes(self) -> list[Note]:
@@ -135,8 +154,23 @@ class Saved:
 
 
 def find_saved(root: Path, folder: str = "sub-*") -> list[Saved]:
-    """The complete results in ``folder``: ``sub-*``, one participant's, or ``group``."""
+    """The complete and sound results in ``folder``: ``sub-*``, one participant's, or ``group``."""
     places = (folder, f"{folder}/func", f"{folder}/ses-*/func")
     paths = [path for place in places for path in root.glob(f"{place}/[!.]*_scores.json")]
     complete = (path for path in paths if path.with_suffix(".tsv").exists())
-    return [Saved.open(path) for path in sorted(complete, key=lambda p: natural_order(p.name))]
+    found = []
+    for path in sorted(complete, key=lambda p: natural_order(p.name)):
+        try:
+            found.append(Saved.open(path))
+        except DamagedResultError as error:
+            log.warning("%s Until then, its results are left out.", error)
+    return found
+
+
+def stamp(manifest: Path) -> str:
+    """Changes when a result is made again and comes out otherwise; "" if it cannot be read."""
+    try:
+        saved, scores = Saved.open(manifest), manifest.with_suffix(".tsv").read_bytes()
+    except (DataError, OSError):
+        return ""
+    return digest([saved.settings, [used["Digest"] for used in saved.inputs], scores])

@@ -21,8 +21,9 @@ from bidsdecode.outputs import dataset
 from bidsdecode.outputs.atomic import partial_name, remove_leftovers, writing
 from bidsdecode.outputs.formats import write_image, write_json, write_table
 from bidsdecode.outputs.names import Destination, labels_for
+from bidsdecode.outputs.outdated import remove_earlier, remove_group_report
 from bidsdecode.outputs.provenance import lost_settings
-from bidsdecode.outputs.reader import Saved
+from bidsdecode.outputs.reader import Saved, stamp
 from bidsdecode.recipe import label
 from bidsdecode.report.canvas import svg
 from bidsdecode.results import Figure, Map, Results, Table
@@ -209,7 +210,7 @@ def saving(
     writer.finish(about)
     root = destination.root
     staged = {path: partial_name(path, destination.manifest) for path in writer.jobs}
-    with writing(root):
+    with writing(root), dataset.lock_of(root, destination.owner):
         try:
             for folder in {path.parent for path in staged}:
                 folder.mkdir(parents=True, exist_ok=True)
@@ -221,32 +222,15 @@ def saving(
                 require_free(destination, about["Settings"], overwrite)
                 suffixes = (entry["Suffix"] for entry in writer.index if "Suffix" in entry)
                 dataset.ignore(root, (f"*_{label(suffix)}.*" for suffix in suffixes))
-                _remove_earlier(destination, list(staged), overwrite)
+                before = stamp(destination.manifest)
+                remove_earlier(destination, list(staged), overwrite)
                 for path, partial_path in staged.items():
                     os.replace(partial_path, path)
+                if destination.participant and stamp(destination.manifest) != before:
+                    remove_group_report(destination)
         finally:
             for partial_path in staged.values():
                 partial_path.unlink(missing_ok=True)
-
-
-def _remove_earlier(destination: Destination, new: list[Path], overwrite: bool) -> None:
-    """Remove the results being replaced, and those of the same name that share a file."""
-    manifests = [destination.manifest] if destination.manifest.exists() else []
-    if destination.participant:
-        top = destination.root / f"sub-{destination.participant}"
-        others = set(top.glob(f"**/*_desc-{destination.name}_scores.json")) - set(manifests)
-        for other in sorted(others):
-            if set(Saved.open(other).files) & set(new):
-                if not overwrite:
-                    raise UsageError(
-                        f"{other.name} covers some of the same runs under the same name. "
-                        "Choose another --name, or pass --overwrite."
-                    )
-                manifests.append(other)
-    for manifest in manifests:
-        # The scores go first and the manifest last, so that an interrupted removal can resume.
-        for path in (*reversed(Saved.open(manifest).files), manifest):
-            path.unlink(missing_ok=True)
 
 
 def _write_part(

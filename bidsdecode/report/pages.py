@@ -2,15 +2,18 @@
 
 import logging
 from collections.abc import Iterable
+from contextlib import nullcontext
 from functools import partial
 from pathlib import Path
 
 from jinja2 import Environment, PackageLoader
 
 from bidsdecode import __version__
-from bidsdecode.errors import BidsdecodeError, NothingMatchedError
-from bidsdecode.outputs.atomic import atomic
-from bidsdecode.outputs.reader import find_saved
+from bidsdecode.errors import BidsdecodeError, NothingMatchedError, listing
+from bidsdecode.outputs.atomic import atomic, writing
+from bidsdecode.outputs.dataset import lock_of
+from bidsdecode.outputs.outdated import remove_report, rerun_since
+from bidsdecode.outputs.reader import Saved, find_saved
 from bidsdecode.report.sections import Section
 from bidsdecode.workers import Workers
 
@@ -30,7 +33,9 @@ def write_reports(
 
 def _attempt(root: Path, owner: str) -> BidsdecodeError | None:
     try:
-        _write(root, owner)
+        # Another job may be replacing the same results.
+        with writing(root), lock_of(root, owner) if (root / owner).is_dir() else nullcontext():
+            _write(root, owner)
     except BidsdecodeError as error:
         return error
     except Exception as error:
@@ -42,10 +47,14 @@ def _attempt(root: Path, owner: str) -> BidsdecodeError | None:
 
 
 def _write(root: Path, owner: str) -> None:
+    remove_report(root, owner)
     files: dict[str, bytes] = {}
-    sections = [Section(saved, files).content() for saved in find_saved(root, owner)]
+    current = filter(_is_current, find_saved(root, owner))
+    sections = [Section(saved, files).content() for saved in current]
     if not sections:
-        raise NothingMatchedError(f"{root} holds no results of {owner}. Run that level first.")
+        raise NothingMatchedError(
+            f"{root} holds no results of {owner} that are up to date. Run that level first."
+        )
     templates = Environment(
         loader=PackageLoader("bidsdecode.report", "."), autoescape=True, trim_blocks=True
     )
@@ -59,7 +68,13 @@ def _write(root: Path, owner: str) -> None:
     ):
         with atomic(name) as partial_path:
             partial_path.write_bytes(content)
-    for outdated in (
-        path for path in folder.glob("*_desc-*_figure-*.svg") if path.name not in files
-    ):
-        outdated.unlink(missing_ok=True)
+
+
+def _is_current(saved: Saved) -> bool:
+    if rerun := rerun_since(saved):
+        log.warning(
+            "%s is left out of the report, as the results of %s have changed since. Run the group "
+            "level again.",
+            *(saved.path.name, listing(dict.fromkeys(rerun))),
+        )
+    return not rerun

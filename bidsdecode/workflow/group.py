@@ -13,13 +13,14 @@ from bidsdecode.errors import BidsdecodeError, DataError, UsageError, listing
 from bidsdecode.geometry import Geometry
 from bidsdecode.group.cohort import choose_name, cohorts, keep_alike, note_missing
 from bidsdecode.group.combine import mean_maps, sum_tables
+from bidsdecode.group.currency import keep_current
 from bidsdecode.group.gathered import Gathered
 from bidsdecode.group.means import summarise
 from bidsdecode.group.paired import compare, parse_sides
 from bidsdecode.group.spaces import common_geometry
 from bidsdecode.outputs.names import Destination
 from bidsdecode.outputs.provenance import command_line, describe_methods, likeness, plugin_versions
-from bidsdecode.outputs.reader import Saved, find_saved
+from bidsdecode.outputs.reader import Saved, find_saved, stamp
 from bidsdecode.outputs.writer import require_free, saving
 from bidsdecode.recipe import Recipe, label, make_layer, make_recipe, shared_settings
 from bidsdecode.registry import Registry
@@ -98,7 +99,7 @@ def _run_cohort(saved: Sequence[Saved], destination: Destination, command: _Comm
     workers = Workers(worker_count(settings))
     with notes.collect() as found:
         note_missing(saved, command.bids_dir, settings)
-        saved, recipe = _recipe(saved, command.given)
+        saved, recipe = _recipe(keep_current(saved, command.bids_dir), command.given)
         across = recipe is not None and bool(recipe.steps_at("group"))
         about = _about(saved, recipe if across else None)
         about["Command"] = command_line(command.bids_dir, destination.root, "group", command.given)
@@ -121,6 +122,11 @@ def _run_cohort(saved: Sequence[Saved], destination: Destination, command: _Comm
             results.maps += mean_maps(saved, geometry, workers)
             if recipe and across:
                 done = run_across(saved, geometry, recipe)
+                if len(done.failures) == len(recipe.steps_at("group")) and (
+                    _changes_steps(command.given) or destination.name != saved[0].name
+                ):
+                    # The participants' own mean would pass for the result that was asked for.
+                    done.raise_failures()
                 results.extend(done.results)
                 command.failures.update(done.failures)
                 # A step that failed is not among the saved settings, so a corrected one may follow.
@@ -138,9 +144,9 @@ def _run_cohort(saved: Sequence[Saved], destination: Destination, command: _Comm
         )
         for texts in about["Comparisons"]:
             try:
-                results.tables.append(
-                    _comparison(command, saved, results, parse_sides(tuple(texts)))
-                )
+                table, read = _comparison(command, saved, results, parse_sides(tuple(texts)))
+                results.tables.append(table)
+                about["ParticipantResults"] |= _stamps(read)
             except BidsdecodeError as error:
                 if texts == asked and "compare" in command.given:
                     raise
@@ -187,8 +193,13 @@ def _about(saved: Sequence[Saved], recipe: Recipe | None) -> dict[str, Any]:
         "Confounds": saved[0].about["Confounds"],
         "ParticipantWarnings": [f"{listing(who)}: {text}" for text, who in warned.items()][:30],
         "Participants": [f"sub-{one.participant}" for one in saved],
+        "ParticipantResults": _stamps(saved),
         "Plugins": saved[0].about["Plugins"] | (plugin_versions(recipe) if recipe else {}),
     }
+
+
+def _stamps(saved: Sequence[Saved]) -> dict[str, str]:
+    return {one.path.relative_to(one.root).as_posix(): stamp(one.path) for one in saved}
 
 
 def _geometry_for_maps(saved: Sequence[Saved]) -> Geometry | None:
@@ -201,8 +212,12 @@ def _geometry_for_maps(saved: Sequence[Saved]) -> Geometry | None:
 
 def _comparison(
     command: _Command, saved: Sequence[Saved], results: Results, sides: list[dict[str, str]]
-) -> Table:
-    """Between this group's own rows, or between saved results of two names, tasks or sessions."""
+) -> tuple[Table, list[Saved]]:
+    """Between this group's own rows, or between saved results of two names, tasks or sessions.
+
+    Also returns the further results that it read.
+    """
+    read: list[Saved] = []
     settings, own = command.settings, results.frame()
     frames = [own[own["participant_id"] != "mean"].assign(name="", task="", session="")]
     if {"name", "task", "session"} & set(sides[0]):
@@ -215,12 +230,14 @@ def _comparison(
             ).items():
                 if "task" in sides[0] or task == saved[0].entities.get("task", ""):
                     where = {"name": name, "task": task, "session": session, "scope": "within"}
+                    alike = keep_alike(keep_current(group, command.bids_dir))
+                    read += alike
                     frames += [
                         Results(one.scores())
                         .frame()
                         .assign(participant_id=one.participant, **where)
-                        for one in keep_alike(group)
+                        for one in alike
                     ]
     table = compare(pd.concat(frames), sides, settings.random_seed)
     table.entities = {"of": " vs ".join(" ".join(side.values()) for side in sides)}
-    return table
+    return table, read

@@ -14,6 +14,7 @@ from bidsdecode.inputs.dataset import Dataset, NoRunsError
 from bidsdecode.inputs.features import Features, read_features
 from bidsdecode.inputs.filters import unmatched_exclusions
 from bidsdecode.outputs import dataset as derivatives
+from bidsdecode.outputs.fingerprints import Fingerprints, Input
 from bidsdecode.outputs.provenance import command_line, describe_methods, plugin_versions
 from bidsdecode.outputs.writer import saving
 from bidsdecode.progress import announce
@@ -72,7 +73,11 @@ def run_participants(bids_dir: Path, root: Path, recipe: Recipe, keep_all: bool)
     # With a participant for every worker, whole participants are the cheapest tasks to share out.
     side_by_side = min(capacity[id(plan)][1] for plan in ready)
     whole = side_by_side == max(capacity[id(plan)][0] for plan in ready) <= len(ready)
-    job = partial(_attempt, ready, [capacity[id(p)][0] for p in ready], links, features, keep_all)
+    # Taken now, as a file may be edited before its participant's turn comes.
+    fingerprints = Fingerprints(bids_dir)
+    recorded = [fingerprints.record(p.recipe, p.sources, p.regions) for p in ready]
+    counts = [capacity[id(plan)][0] for plan in ready]
+    job = partial(_attempt, ready, counts, recorded, links, features, keep_all)
     # One who would be left to run alone gets all the workers instead.
     shared = len(ready) - (len(ready) % side_by_side == 1) if whole else 0
     first, rest = range(shared), range(shared, len(ready))
@@ -131,6 +136,7 @@ def _capacity(plan: Plan) -> tuple[int, int]:
 def _attempt(
     plans: list[Plan],
     counts: list[int],
+    inputs: list[list[Input]],
     links: dict[str, Path],
     features: Features | None,
     keep_all: bool,
@@ -139,7 +145,7 @@ def _attempt(
     plan = plans[number]
     try:
         with notes.titled(plan.destination.title):
-            results = _analyse(plan, Workers(counts[number]), links, features)
+            results = _analyse(plan, Workers(counts[number]), inputs[number], links, features)
     except BidsdecodeError as error:
         return error
     except Exception as error:
@@ -156,7 +162,11 @@ def _attempt(
 
 
 def _analyse(
-    plan: Plan, workers: Workers, links: dict[str, Path], features: Features | None
+    plan: Plan,
+    workers: Workers,
+    inputs: list[Input],
+    links: dict[str, Path],
+    features: Features | None,
 ) -> Results:
     recipe, results = plan.recipe, Results()
     with notes.collect() as found:
@@ -181,6 +191,7 @@ def _analyse(
     about = {
         "Settings": recipe.record(),
         "Plugins": plugin_versions(recipe),
+        "Inputs": inputs,
         "Command": command_line(
             next(iter(links.values())), plan.destination.root, "participant", own
         ),

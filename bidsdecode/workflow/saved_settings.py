@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from bidsdecode import notes
 from bidsdecode.applicability import Situation, require_applicable
 from bidsdecode.errors import BidsdecodeError, UsageError, listing
 from bidsdecode.outputs.provenance import likeness
@@ -39,7 +40,8 @@ def _records(root: Path, given: Mapping[str, Any]) -> list[dict[str, Any]]:
     if settings == shared_settings({}) or not root.is_dir():
         return []
     try:
-        saved = find_saved(root)
+        with notes.collect(quiet=True):
+            saved = find_saved(root)
     except BidsdecodeError:
         return []
     named = [one for one in saved if one.name == (settings.source or settings.name)]

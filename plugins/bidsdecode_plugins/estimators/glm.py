@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.linalg import lstsq, orth
+from scipy.linalg import lapack, lstsq, solve_triangular
 
 from bidsdecode import DataError, Design, Floats, Series
 
@@ -20,8 +20,16 @@ class _GLM:
         under a third of the degrees of freedom, with one regressor for all."""
         if not self.standardize:
             return np.ones_like(series.mean)
-        basis = np.column_stack([design.nuisance, orth(design.affordable_regressors, rcond=1e-7)])
+        basis = np.column_stack([design.nuisance, _span(design.affordable_regressors)])
         return series.residual_sd(basis, int((~design.censored).sum()))
+
+
+def _span(columns: Floats) -> Floats:
+    """An orthonormal basis, by a pivoted Cholesky factor, which is far quicker than an SVD."""
+    products = columns.T @ columns
+    factor, order, rank, _ = lapack.dpstrf(products, tol=1e-11 * products.max(initial=0))
+    chosen = columns[:, order[:rank] - 1]
+    return solve_triangular(factor[:rank, :rank], chosen.T, trans="T", overwrite_b=True).T
 
 
 @dataclass(frozen=True)
@@ -36,7 +44,7 @@ class LSS(_GLM):
     def operator(self, design: Design) -> Floats:
         own = design.clean(design.regressors)
         # Rest is the baseline. Among the others, it would make their regressor flat.
-        active = own * (design.membership @ design.active > 0)
+        active = own * (design.active_counts > 0)
         others = active.sum(axis=1, keepdims=True) - active
         energy = (others**2).sum(axis=0)
         alone = energy <= 1e-12 * (own**2).sum(axis=0)
@@ -53,17 +61,17 @@ def _apart_from_neighbours(plain: Floats, own: Floats, design: Design) -> Floats
 
     plain: the part that the sum alone leaves. It and ``own`` are (volumes, patterns).
     """
-    active, unique = design.membership @ design.active > 0, plain.copy()
+    active, unique = design.active_counts > 0, plain.copy()
     everything = design.neighbours[active].sum() == active.sum() * (active.sum() - 1)
     if everything and np.linalg.matrix_rank(own[:, active]) == active.sum():
         # All patterns have the same model, which is that of LSA, so one inverse serves.
         inverse = np.linalg.pinv(own[:, active]).T
         unique[:, active] = inverse / (inverse**2).sum(axis=0)
     else:
+        # A simultaneous event is left out, so that it stays part of this one's response.
+        far = own @ (active & design.distinct & ~design.neighbours).T
         for pattern, near in enumerate(design.neighbours):
-            # A simultaneous event is left out, so that it stays part of this one's response.
-            far = active & design.distinct[pattern] & ~near
-            rivals = np.column_stack([own[:, near], own @ far])
+            rivals = np.column_stack([own[:, near], far[:, pattern]])
             fit = lstsq(rivals, own[:, pattern], cond=1e-7, lapack_driver="gelsy")[0]
             unique[:, pattern] = own[:, pattern] - rivals @ fit
     # Where the run's end or censoring leaves next to nothing, the estimate would be wild.
