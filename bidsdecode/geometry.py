@@ -107,10 +107,14 @@ class Points(Geometry):
 
 @dataclass(frozen=True, eq=False)
 class Volume(Geometry):
-    """Voxels of a grid. Sites count in Fortran order, as NIfTI files store them."""
+    """Voxels of a grid. Sites count in Fortran order, as NIfTI files store them.
+
+    codes: NIfTI's sform and qform codes, which tell viewers what kind of space this is.
+    """
 
     shape: tuple[int, ...]
     affine: Floats
+    codes: tuple[int, int] = (2, 0)
 
     @classmethod
     def whole(cls, shape: tuple[int, ...], affine: Floats) -> Self:
@@ -180,6 +184,8 @@ class Volume(Geometry):
         image = nib.Nifti1Image(
             full.T.reshape(self.shape + values.shape[:-1], order="F"), self.affine
         )
+        image.header.set_sform(self.affine, self.codes[0])
+        image.header.set_qform(self.affine, self.codes[1])
         image.header.set_xyzt_units("mm", "sec")
         return image
 

@@ -18,10 +18,11 @@ _GIFTI_NAMES = {"L": "CortexLeft", "R": "CortexRight"}
 
 @dataclass(frozen=True, eq=False)
 class Mesh:
-    """points: (vertices, 3), in mm. faces: (triangles, 3)."""
+    """points: (vertices, 3), in mm. faces: (triangles, 3). side: the hemisphere, L or R."""
 
     points: Floats
     faces: Ints
+    side: str = ""
 
     @cached_property
     def _edges(self) -> tuple[Ints, Ints, Floats]:
@@ -45,10 +46,12 @@ class Mesh:
         return reachable(*self._edges, centres.astype(np.int64), radius * (1 + 1e-6))
 
     def image(self) -> Any:
-        parts = ((self.points, "float32", "pointset"), (self.faces, "int32", "triangle"))
-        return nib.GiftiImage(
-            darrays=[nib.gifti.GiftiDataArray(x.astype(t), kind) for x, t, kind in parts]
-        )
+        # Workbench reads a surface's hemisphere from its points, and other viewers from the file.
+        named = {"AnatomicalStructurePrimary": _GIFTI_NAMES[self.side]} if self.side else {}
+        about = named | {"GeometricType": "Anatomical"}
+        points = nib.gifti.GiftiDataArray(self.points.astype("float32"), "pointset", meta=about)
+        faces = nib.gifti.GiftiDataArray(self.faces.astype("int32"), "triangle")
+        return nib.GiftiImage(meta=nib.gifti.GiftiMetaData(named), darrays=[points, faces])
 
 
 @dataclass(frozen=True, eq=False)

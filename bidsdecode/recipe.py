@@ -3,6 +3,7 @@
 import re
 import tomllib
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -14,6 +15,10 @@ from bidsdecode.specs import parse_named_path, parse_spec, parse_values
 
 LEVELS = ("participant", "group")
 SHAPE_CONDITIONS = ("target", "item", "include", "exclude", "relabel")
+#: The settings that choose plugins, and the kind that each chooses.
+_PLUGIN_KINDS = {kind: kind for kind in ("estimator", "analysis", "selector", "decoder")} | {
+    "cv": "splitter"
+}
 
 
 @dataclass(frozen=True)
@@ -78,10 +83,14 @@ class Recipe:
 
 @dataclass
 class Layer:
-    """One source of settings: those shared by all steps, and each named step's own."""
+    """One source of settings: those shared by all steps, and each named step's own.
+
+    folder: where its settings file lies, if it has one.
+    """
 
     shared: dict[str, Any] = field(default_factory=dict)
     steps: dict[str, dict[str, Any]] = field(default_factory=dict)
+    folder: Path | None = None
 
 
 def make_recipe(given: Mapping[str, Any], recorded: Layer | None = None) -> Recipe:
@@ -94,6 +103,8 @@ def make_recipe(given: Mapping[str, Any], recorded: Layer | None = None) -> Reci
         layers.insert(0, recorded)
     if early.preset:
         layers.insert(0, read_layer(registry.choose("preset", early.preset).build()))
+    for layer in layers:
+        _anchor_plugin_files(layer, registry)
     settings = Settings(**_merge(layers))
     if settings.estimator:
         registry.choose("estimator", settings.estimator).build()
@@ -117,6 +128,27 @@ def make_recipe(given: Mapping[str, Any], recorded: Layer | None = None) -> Reci
     if settings.per == "condition":
         _require_one_set_of_conditions(steps)
     return Recipe(name, settings, tuple(steps), registry, layers[-1].shared, left_out)
+
+
+def _anchor_plugin_files(layer: Layer, registry: Registry) -> None:
+    """Make the files in plugins' options relative to the settings file that names them."""
+    if layer.folder is None:
+        return
+    beside = layer.folder.absolute().joinpath
+
+    def anchored(kind: str, spec: str) -> str:
+        # A faulty spec is refused later, and only if a step uses it.
+        with suppress(UsageError):
+            if (choice := registry.choose(kind, spec)).files:
+                return str(choice.with_files(beside))
+        return spec
+
+    for values in (layer.shared, *layer.steps.values()):
+        for name, kind in _PLUGIN_KINDS.items():
+            if isinstance(specs := values.get(name), tuple):
+                values[name] = tuple(anchored(kind, spec) for spec in specs)
+            elif specs:
+                values[name] = anchored(kind, specs)
 
 
 def _asked(step: str, own: list[Layer], supplied: list[Layer]) -> tuple[str, ...]:
@@ -150,7 +182,7 @@ def read_layer(path: Path) -> Layer:
         ) from None
     except ValueError as error:
         raise UsageError(f"{path} is not valid TOML in UTF-8: {error}.") from None
-    layer = make_layer(content, f"{path}: ")
+    layer = make_layer(content, f"{path}: ", path.parent)
     for values in (layer.shared, *layer.steps.values()):
         for name, value in values.items():
             if name in FIELDS and FIELDS[name].metadata["path"]:
@@ -158,13 +190,13 @@ def read_layer(path: Path) -> Layer:
     return layer
 
 
-def make_layer(content: Mapping[str, Any], source: str) -> Layer:
+def make_layer(content: Mapping[str, Any], source: str, folder: Path | None = None) -> Layer:
     """Check the content of a settings file."""
     shared = dict(content)
     tables = shared.pop("step", [])
     if not (isinstance(tables, list) and all(isinstance(table, dict) for table in tables)):
         raise UsageError(f"{source}Write each step as a [[step]] table, with double brackets.")
-    layer = Layer(validate(shared, source))
+    layer = Layer(validate(shared, source, folder or Path()), folder=folder)
     for table in map(dict, tables):
         name, level = str(table.pop("name", "")), table.pop("level", None)
         _require_label(name, f"{source}A step's name")

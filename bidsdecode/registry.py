@@ -4,12 +4,13 @@ import hashlib
 import inspect
 import logging
 import pkgutil
+import re
 import sys
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from importlib import metadata, util
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args, get_origin
 
 import cloudpickle
 import pluggy
@@ -42,13 +43,31 @@ class Choice:
     def build(self) -> Any:
         return _factory(self.plugin)(**self.options)
 
+    @property
+    def files(self) -> list[Path]:
+        """The files that the options name."""
+        return [one for value in self.options.values() for one in _paths_in(value)]
+
+    def with_files(self, change: Callable[[Path], Path]) -> "Choice":
+        """The same choice, with ``change`` applied to the path of each file."""
+        changed: dict[str, Any] = {}
+        for key, value in self.options.items():
+            if isinstance(value, Path):
+                changed[key] = change(value)
+            elif _paths_in(value):
+                changed[key] = type(value)(map(change, value))
+        return replace(self, options=self.options | changed)
+
     def __str__(self) -> str:
         """The spec with its options sorted and defaults left out, so that equal means same."""
         known = options_of(self.plugin)
-        pairs = [
-            f'{key}="{value}"' if "," in str(value) else f"{key}={value}"
+        texts = {
+            key: _as_typed(value)
             for key, value in sorted(self.options.items())
             if value != known[key].default
+        }
+        pairs = [
+            f'{key}="{text}"' if "," in text else f"{key}={text}" for key, text in texts.items()
         ]
         return self.plugin.name + (":" + ",".join(pairs) if pairs else "")
 
@@ -153,8 +172,30 @@ def _factory(plugin: Plugin) -> Callable[..., Any]:
         raise UsageError(f"The plugin {plugin.name} is broken: {error!r}") from error
 
 
+def _paths_in(value: Any) -> list[Path]:
+    values = value if isinstance(value, tuple | list) else [value]
+    return [one for one in values if isinstance(one, Path)]
+
+
+def _as_typed(value: Any) -> str:
+    """Several files are joined by "+", so a "+" in one of their paths is doubled."""
+    if isinstance(value, Path) or not _paths_in(value):
+        return str(value)
+    return "+".join(str(path).replace("+", "++") for path in value)
+
+
+def _takes_several_files(annotation: Any) -> bool:
+    parts = get_args(annotation)
+    if get_origin(annotation) in (tuple, list, Sequence):
+        return Path in parts
+    return any(map(_takes_several_files, parts))
+
+
 def _convert(text: str, option: inspect.Parameter, label: str) -> Any:
-    value, annotation = text, option.annotation
+    value: Any = text
+    annotation = option.annotation
+    if _takes_several_files(annotation):
+        value = [path.replace("++", "+") for path in re.findall(r"(?:\+\+|[^+])+", text)]
     if annotation is option.empty:
         # Scikit-learn's own classes have no annotations, and most of their options mix types.
         if text.lower() in _WORDS:

@@ -1,11 +1,13 @@
 """Every setting, declared once. Flags, TOML keys, Python arguments and docs derive from it."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import Field, dataclass, field, fields
 from pathlib import Path
 from typing import Any, Literal, get_origin
 
 from bidsdecode.errors import UsageError, suggestion
+from bidsdecode.inputs.files import read_text
 
 INPUT, TRIALS, REGIONS, PATTERNS, ANALYSIS, RECIPES, RUNNING = GROUPS = (
     "What to read",
@@ -46,8 +48,8 @@ class Settings:
     """All that a run can be told. ``docs/options.md`` lists the same fields as flags."""
 
     participant_label: tuple[str, ...] = setting(
-        (), INPUT, "LABEL", "participants to analyse, with or without `sub-`; all by default",
-        result=False)
+        (), INPUT, "LABEL", "participants to analyse, with or without `sub-`, or a file with one "
+        "on each line; all by default", result=False)
     session_label: tuple[str, ...] = setting(
         (), INPUT, "LABEL", "sessions to pool, with or without `ses-`; all by default")
     task_id: tuple[str, ...] = setting(
@@ -204,14 +206,22 @@ def is_repeated(name: str) -> bool:
     return get_origin(FIELDS[name].type) is tuple
 
 
-def validate(given: Mapping[str, Any], source: str = "") -> dict[str, Any]:
-    """Check names, and convert values to their declared types. ``source`` heads each error."""
+def validate(given: Mapping[str, Any], source: str = "", folder: Path = Path()) -> dict[str, Any]:
+    """Check names, and convert values to their declared types.
+
+    source: heads each error. folder: where a file that lists labels is looked for.
+    """
     checked = {}
     for key, value in given.items():
         name = key.replace("-", "_")
         if name not in FIELDS:
             raise UsageError(f'{source}There is no setting "{key}".{suggestion(name, FIELDS)}')
         checked[name] = _convert(name, value, source)
+        if name in _PREFIXES:
+            labels = (label for text in checked[name] for label in _labels(text, folder))
+            checked[name] = tuple(
+                dict.fromkeys(one.removeprefix(_PREFIXES[name]) for one in labels)
+            )
     return checked
 
 
@@ -237,9 +247,22 @@ def _convert(name: str, value: Any, source: str) -> Any:
         )
     if declared.default and converted == ():
         raise UsageError(f"{source}{flag(name)} needs at least one value.")
-    if name in _PREFIXES:
-        return tuple(dict.fromkeys(label.removeprefix(_PREFIXES[name]) for label in converted))
     return converted
 
 
+def _labels(text: str, folder: Path) -> list[str]:
+    """A label itself, or those in the first column of the file that ``text`` names."""
+    path = folder / text
+    if _LABEL.fullmatch(text) or not path.is_file():
+        return [text]
+    cells = [line.split("\t")[0].strip() for line in read_text(path).splitlines()]
+    labels = [cell for cell in cells if cell not in ("", "participant_id", "session_id")]
+    if wrong := [label for label in labels if not _LABEL.fullmatch(label)]:
+        raise UsageError(f'{path} has "{wrong[0]}", which is not a label. Put one on each line.')
+    if not labels:
+        raise UsageError(f"{path} lists no label. Put one on each line.")
+    return labels
+
+
+_LABEL = re.compile(r"(sub-|ses-|task-)?[A-Za-z0-9+]+")
 _PREFIXES = {"participant_label": "sub-", "session_label": "ses-", "task_id": "task-"}

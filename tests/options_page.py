@@ -36,7 +36,7 @@ def render():
         for plugin in plugins.values():
             if str(plugin.factory).startswith("bidsdecode_plugins"):
                 options = (
-                    f"`{key}`" if one.default in (one.empty, "") else f"`{key}={one.default}`"
+                    f"`{key}`" if one.default in (one.empty, "", ()) else f"`{key}={one.default}`"
                     for key, one in options_of(plugin).items()
                 )
                 lines.append(

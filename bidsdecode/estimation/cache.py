@@ -42,6 +42,7 @@ def _file_digest(path: Path, *_version: int) -> str:
 def pattern_key(requests: Sequence[Request], estimator: Choice, settings: Settings) -> str:
     """Covers the content of the inputs, and never their paths. Refuses a run that is a copy."""
     parts: list[Any] = [__version__, str(estimator), estimator.plugin.version]
+    parts += map(file_digest, estimator.files)
     parts += [settings.high_pass, settings.hrf_shift, settings.smoothing]
     seen: dict[str, Path] = {}
     for request in requests:

@@ -18,7 +18,7 @@ def background(run: Run, geometry: Geometry) -> tuple[Any, bool] | None:
     """
     if not isinstance(geometry, Volume) or run.source.ready_made:
         return None
-    whole, anatomy = Volume.whole(geometry.shape, geometry.affine), run.source.anatomy
+    whole, anatomy = geometry.whole_space(), run.source.anatomy
     if anatomy is None or absence(anatomy):
         steady = run.volumes[int(np.argmin(run.confounds.censored))]
         return whole.image(np.nan_to_num(read_volumes([steady], whole.sites)[0])), False
@@ -31,6 +31,8 @@ def background(run: Run, geometry: Geometry) -> tuple[Any, bool] | None:
     finer = np.diag([1 / factor] * 3 + [1])
     finer[:3, 3] = (1 / factor - 1) / 2
     near = np.kron(near, np.ones((factor,) * 3, bool))
-    grid = Volume(np.flatnonzero(near.ravel("F")), near.shape, geometry.affine @ finer)
+    grid = Volume(
+        np.flatnonzero(near.ravel("F")), near.shape, geometry.affine @ finer, geometry.codes
+    )
     with readable(anatomy):
         return grid.image(grid.sample(open_image(anatomy))), True

@@ -5,7 +5,7 @@ finds the table from the image's name, and fails on many real names.
 """
 
 import logging
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 
 import numpy as np
@@ -13,6 +13,7 @@ import numpy as np
 from bidsdecode.arrays import Flags, Floats
 from bidsdecode.errors import DataError, listing, suggestion
 from bidsdecode.inputs.files import absence, read_json
+from bidsdecode.inputs.old_names import todays_column_name
 from bidsdecode.inputs.tables import Sheet
 
 log = logging.getLogger(__name__)
@@ -51,6 +52,10 @@ class Confounds:
 
 def choose_confounds(sheet: Sheet, asked: tuple[str, ...]) -> Confounds:
     """The regressors and censoring that ``asked`` stands for."""
+    # X, Y and Z could be anything in a table that is not an early fMRIPrep's.
+    if "RotX" in sheet.cells:
+        renamed = {todays_column_name(name): cells for name, cells in sheet.cells.items()}
+        sheet = replace(sheet, cells=renamed | sheet.cells)
     motion = [name for name in MOTION if name in sheet.cells]
     names: list[str] = []
     censored = _flagged(sheet, _NON_STEADY if asked != ("none",) else ())

@@ -15,13 +15,23 @@ from bidsdecode.errors import (
     listing,
 )
 from bidsdecode.inputs.betas_table import read_betas_table
-from bidsdecode.inputs.companions import ECHOES, aligned, confounds_of, is_image, mask_of
+from bidsdecode.inputs.companions import (
+    ECHOES,
+    aligned,
+    anatomy_of,
+    confounds_of,
+    is_image,
+    mask_of,
+    reference_of,
+)
 from bidsdecode.inputs.files import read_json
-from bidsdecode.inputs.layout import BidsFile, Layout, entity, natural_order, parse_name, subfolders
+from bidsdecode.inputs.folders import find_pipelines, find_raw
+from bidsdecode.inputs.layout import BidsFile, Layout, entity, natural_order, parse_name
+from bidsdecode.inputs.slice_timing import unrecorded_start
 from bidsdecode.inputs.sources import Source
 from bidsdecode.inputs.surfaces import hemispheres, is_surface
 from bidsdecode.inputs.validation import check_description, check_names
-from bidsdecode.inputs.variants import VERSIONS, choose_version, space_of
+from bidsdecode.inputs.variants import VERSIONS, choose_version, space_of, stated_space
 from bidsdecode.settings import Settings
 from bidsdecode.specs import parse_named_path
 
@@ -36,6 +46,7 @@ class Dataset:
     """A BIDS folder and its derivatives, seen through the settings that say what to read.
 
     suffixes: the kinds of series wanted, ``bold`` or ``betaseries``, best first.
+    top: the BIDS folder. raw: the raw dataset, which is that folder or lies inside it.
     """
 
     def __init__(self, root: Path, settings: Settings, suffixes: tuple[str, ...]) -> None:
@@ -43,9 +54,11 @@ class Dataset:
             raise MissingInputError(f"The BIDS folder {root} does not exist.")
         if sum(map(bool, (settings.use_raw, settings.betas, settings.derivatives))) > 1:
             raise UsageError("Give only one of --use-raw, --betas and --derivatives.")
-        self.raw, self.settings, self.suffixes = Layout(root), settings, suffixes
+        self.settings, self.suffixes = settings, suffixes
+        self.top = Layout(root, settings.participant_label)
+        self.raw = find_raw(self.top)
         if not (settings.skip_bids_validation or settings.betas):
-            check_description(root)
+            check_description(self.raw.root)
         self.table = read_betas_table(settings.betas, settings.space) if settings.betas else None
         self.filters = _read_filters(settings.bids_filter_file)
 
@@ -55,21 +68,22 @@ class Dataset:
         if self.table is not None:
             return []
         if self.settings.use_raw:
-            return [self.raw]
+            return [self.top if self.top.participants() else self.raw]
         tops = [Path(parse_named_path(text)[1]) for text in self.settings.derivatives]
         for top in tops:
             if not top.is_dir():
                 raise MissingInputError(f"--derivatives {top} is not a folder.")
+        usual = [layout.root / "derivatives" for layout in dict.fromkeys((self.top, self.raw))]
         found = [
             layout
-            for top in tops or [self.raw.root / "derivatives"]
-            for layout in _pipelines(top, asked=bool(tops))
+            for top in tops or usual
+            for layout in find_pipelines(top, self.top.wanted, asked=bool(tops))
         ]
-        if not tops and self.raw.description.get("DatasetType") == "derivative":
-            found.append(self.raw)
+        if not tops and self.top.is_derivative:
+            found.append(self.top)
         if not found:
             raise MissingInputError(
-                f"There are no preprocessed data in {listing(tops) or self.raw.root / 'derivatives'}"
+                f"There are no preprocessed data in {listing(tops or usual)}"
                 ". Run fMRIPrep, name its output with --derivatives, or pass --use-raw if the "
                 "images in the BIDS folder are preprocessed already."
             )
@@ -86,7 +100,7 @@ class Dataset:
         everyone = sorted(known, key=natural_order)
         if not known or (asked and not known & set(asked)):
             raise NothingMatchedError(
-                f"No participant matches {listing(asked) or 'in ' + str(self.raw.root)}. "
+                f"No participant matches {listing(asked) or 'in ' + str(self.top.root)}. "
                 f"Participants: {listing(everyone) or 'none'}."
             )
         return asked or everyone
@@ -101,6 +115,7 @@ class Dataset:
             listed = self.table.get(participant, [])
             if not listed:
                 raise NoRunsError(f"{self.settings.betas} has no row for sub-{participant}.")
+            self._note_unmatched(participant, [source.entities for source in listed])
             found = [source for source in listed if self._wanted(source.entities)]
         else:
             found = self._discover(participant)
@@ -118,6 +133,7 @@ class Dataset:
 
     def _discover(self, participant: str) -> list[Source]:
         layout, series = self._series(participant)
+        self._note_unmatched(participant, [file.entities for file in series])
         by_task = defaultdict(list)
         for file in series:
             if self._wanted(file.entities):
@@ -142,7 +158,7 @@ class Dataset:
                 for layout in self.pipelines
                 if (files := [f for f in layout.files(participant) if is_image(f, suffix)])
             }
-            named = [layout for layout in holders if layout.pipeline == "fmriprep"]
+            named = [layout for layout in holders if layout.is_fmriprep]
             candidates = named if len(named) == 1 else list(holders)
             if len(candidates) > 1:
                 raise DataError(
@@ -154,7 +170,9 @@ class Dataset:
                     log.info("Of %d pipelines, fMRIPrep's is used.", len(holders))
                 return candidates[0], holders[candidates[0]]
         places = listing(layout.root for layout in self.pipelines)
-        partial = any(layout.files(participant) for layout in self.pipelines)
+        partial = any(
+            any(layout.root.glob(f"sub-{participant}/**/func/*")) for layout in self.pipelines
+        )
         raise NoRunsError(
             f"sub-{participant} has no *_{self.suffixes[0]} image in {places}. "
             + (
@@ -173,17 +191,11 @@ class Dataset:
                 f"{image.path} has no events, though other runs of its task have. Add its "
                 "*_events.tsv, or leave the run out with --bids-filter-file."
             )
-        if (
-            not self.settings.skip_bids_validation
-            and self.raw.description.get("DatasetType") != "derivative"
-        ):
+        if not (self.settings.skip_bids_validation or self.raw.is_derivative):
             check_names(self.raw.root, [events, image.path])
         ready_made = image.suffix == "betaseries"
-        metadata = {} if ready_made else layout.metadata(image)
-        if not (ready_made or {"RepetitionTime", "VolumeTiming"} & set(metadata)):
-            metadata = self.raw.metadata(image, ECHOES) | metadata
         siblings = [file for file in layout.files(image.entities["subject"]) if file is not image]
-        anatomical = layout.files(image.entities["subject"], "anat")
+        anatomical = anatomy_of(image, layout.files(image.entities["subject"], "anat"))
         declared = self.settings.space if self.settings.use_raw else None
         return Source(
             entities=image.without(VERSIONS),
@@ -201,18 +213,27 @@ class Dataset:
             confounds=None if ready_made else confounds_of(image, siblings),
             segmentation=aligned(image, siblings + anatomical, "dseg", "aparcaseg"),
             anatomy=aligned(image, anatomical, "T1w", "preproc"),
-            metadata=metadata,
+            reference=reference_of(image, anatomical) if layout.is_fmriprep else "",
+            metadata={} if ready_made else self._metadata(layout, image),
             ready_made=ready_made,
         )
 
+    def _metadata(self, layout: Layout, image: BidsFile) -> dict[str, Any]:
+        metadata = layout.metadata(image)
+        if not {"RepetitionTime", "VolumeTiming"} & set(metadata):
+            metadata = self.raw.metadata(image, ECHOES) | metadata
+        if layout.is_fmriprep:
+            metadata |= unrecorded_start(image, metadata, layout, self.raw)
+        return metadata
+
     def _events(self, layout: Layout, image: BidsFile) -> Path | None:
         if image.suffix == "betaseries":
-            stem = image.path.name.removesuffix(image.extension).replace("_hemi-L", "")
+            stem = image.path.name.partition(".")[0].replace("_hemi-L", "")
             table = image.path.with_name(f"{stem}.tsv")
             if table.exists() or table.is_symlink():
                 return table
         entities = image.without(("desc", "space"))
-        for holder in (self.raw, layout):
+        for holder in (self.top, self.raw, layout):
             if path := holder.nearest(entities, "events", ".tsv", ECHOES):
                 return path
         return None
@@ -226,11 +247,26 @@ class Dataset:
             for key, allowed in filters.items()
         )
 
+    def _note_unmatched(self, participant: str, runs: list[dict[str, str]]) -> None:
+        """Name each value that was asked for and that none of ``runs`` has."""
+        asked = [(self.settings.bids_filter_file, *entry) for entry in self.filters.items()]
+        for origin, key, values in [
+            *asked,
+            ("--session-label", "session", self.settings.session_label),
+        ]:
+            present = {entities[key] for entities in runs if key in entities}
+            if unmatched := [value for value in values if value not in (*present, None, "*")]:
+                log.warning(
+                    "%s asks for %s %s, which no run of sub-%s has. It has: %s.",
+                    *(origin, key, listing(unmatched), participant),
+                    listing(sorted(present, key=natural_order)) or "none",
+                )
+
     def _space_of_regions(self) -> str:
         """The space that the names of the masks or the atlas state, if they agree on one."""
         paths = [*self.settings.mask, self.settings.atlas or ""]
         names = [parse_name(Path(parse_named_path(path)[1])) for path in paths]
-        spaces = {space_of(name.entities) for name in names if "space" in name.entities}
+        spaces = {stated_space(name.entities) for name in names} - {""}
         return spaces.pop() if len(spaces) == 1 else ""
 
     def _note_unprocessed(self, participant: str, task: str, chosen: list[BidsFile]) -> None:
@@ -247,19 +283,6 @@ class Dataset:
             log.warning(
                 "These runs were not preprocessed, and are left out: %s.", listing(sorted(left))
             )
-
-
-def _pipelines(folder: Path, asked: bool, depth: int = 2) -> list[Layout]:
-    """Folders at or under ``folder`` that hold participants. Ours count only when ``asked`` for."""
-    layout, names = Layout(folder), subfolders(folder)
-    if layout.pipeline == "bidsdecode":
-        return [layout] if asked else []
-    others = [name for name in names if not name.startswith("sub-")]
-    own = [layout] if len(others) < len(names) else []
-    if (own and asked) or not depth:
-        return own
-    below = (name for name in others if name not in ("sourcedata", "code", "logs", "work"))
-    return own + [found for name in below for found in _pipelines(folder / name, False, depth - 1)]
 
 
 def _read_filters(path: Path | None) -> dict[str, list[Any]]:

@@ -1,7 +1,7 @@
 """Reads images: headers alone, or a volume at a time with the mask applied at once."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import groupby
 from pathlib import Path
 from typing import Any
@@ -53,7 +53,12 @@ def read_header(path: Path) -> Header:
     limits.check(shape[3], limits.VOLUMES_PER_RUN, "volumes", path)
     unit = image.header.get_xyzt_units()[1] if isinstance(image, nib.Nifti1Pair) else ""
     tr = float(image.header["pixdim"][4]) * _SECONDS.get(unit, 1.0)
-    return Header(path, Volume(np.arange(0), shape[:3], image.affine), shape[3], tr)
+    grid = Volume(np.arange(0), shape[:3], image.affine)
+    if isinstance(image, nib.Nifti1Pair):
+        grid = replace(
+            grid, codes=(int(image.header["sform_code"]), int(image.header["qform_code"]))
+        )
+    return Header(path, grid, shape[3], tr)
 
 
 def read_volumes(
@@ -87,7 +92,8 @@ def _stream(image: Any, wanted: list[int]) -> Iterator[Any]:
     """The ``wanted`` volumes, unscaled, in one buffer that is overwritten each time."""
     proxy, total = image.dataobj, (*image.shape, 1, 1, 1)[3]
     volume = np.empty(int(np.prod(image.shape[:3])), proxy.dtype)
-    opener: Any = igzip.open if proxy.file_like.endswith(".gz") else open
+    # isal reads gzip faster than nibabel does.
+    opener: Any = igzip.open if proxy.file_like.lower().endswith(".gz") else nib.openers.ImageOpener
     with opener(proxy.file_like, "rb") as stream:
         for number in wanted:
             try:

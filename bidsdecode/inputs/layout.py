@@ -1,35 +1,49 @@
-"""Lists a BIDS folder one participant at a time, and applies the inheritance principle.
+"""A BIDS folder's files, as pybids finds them, and the inheritance principle.
 
-Names are parsed by pybids. Its ``BIDSLayout`` is not used: it visits every participant, stops at
-an unfetched sidecar, and does not follow inheritance for events.
+Inheritance is applied here, because pybids misses inherited events, can return another task's,
+and stops at a sidecar that was never fetched.
 """
 
-import os
 import re
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+import warnings
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import dataclass, replace
 from functools import cache, cached_property
 from pathlib import Path
 from typing import Any
 
-from bids.layout import parse_file_entities
+from bids.layout import BIDSLayout, BIDSLayoutIndexer, parse_file_entities
 from bids.layout.models import Config
 
 from bidsdecode.errors import InvalidBIDSError, listing
 from bidsdecode.inputs.files import absence, read_json, read_text
+from bidsdecode.inputs.old_names import todays_file_name
 
 _PAIR = re.compile(r"([a-zA-Z]+)-([^_]+)")
 _NAMED_IN_SIDECARS = ("subject", "session", "task", "acquisition", "run", "space")
+#: Each entity that pybids tags slows its index, and its patterns drop cohort and cut labels at "+".
+_TAGS = {"name": "participants", "entities": [{"name": "subject", "pattern": "/sub-([^/_]+)"}]}
+#: A participant's folders and files that no analysis reads.
+_UNUSED = (
+    r"^/sub-[^/]+/(ses-[^/]+/)?(dwi|fmap|log|beh|eeg|meg|ieeg|perf|pet)$",
+    r"/figures/(?!.*summary_bold\.html$)",
+    r"_(xfm|boldref|sbref|probseg|physio|stim)\.[^/]*$",
+)
 
 
 @dataclass(frozen=True, eq=False)
 class BidsFile:
-    """entities: by their pybids names, as text; ``run`` has no leading zeros."""
+    """entities: by their pybids names, as text; ``run`` has no leading zeros.
+
+    well_formed: the name has nothing but entities before its suffix.
+    """
 
     path: Path
     entities: dict[str, str]
     suffix: str
     extension: str
+    well_formed: bool = True
 
     def without(self, names: Iterable[str]) -> dict[str, str]:
         return {key: value for key, value in self.entities.items() if key not in names}
@@ -38,9 +52,9 @@ class BidsFile:
 def parse_name(path: Path) -> BidsFile:
     stem, dot, extension = path.name.partition(".")
     *parts, suffix = stem.split("_")
-    pairs = (_PAIR.fullmatch(part) for part in parts)
+    pairs = [_PAIR.fullmatch(part) for part in parts]
     entities = dict(entity(pair[1], pair[2]) for pair in pairs if pair)
-    return BidsFile(path, entities, suffix, dot + extension)
+    return BidsFile(path, entities, suffix, dot + extension.lower(), all(pairs))
 
 
 @cache
@@ -61,11 +75,10 @@ def _known_entities() -> list[Any]:
 
 
 class Layout:
-    """A raw or derivative dataset."""
+    """A raw or derivative dataset. wanted: the participants to index; all if there are none."""
 
-    def __init__(self, root: Path) -> None:
-        self.root = root
-        self._listings: dict[Path, list[BidsFile]] = {}
+    def __init__(self, root: Path, wanted: Collection[str] = ()) -> None:
+        self.root, self.wanted = root, wanted
 
     @cached_property
     def description(self) -> dict[str, Any]:
@@ -82,27 +95,39 @@ class Layout:
         first = made[0] if isinstance(made, list) else made
         return str(first.get("Name", "")).lower() if isinstance(first, dict) else ""
 
+    @property
+    def is_fmriprep(self) -> bool:
+        """Early versions wrote no description, and always named their folder."""
+        return (self.pipeline or self.root.name.lower()).startswith("fmriprep")
+
+    @property
+    def is_derivative(self) -> bool:
+        return self.description.get("DatasetType") == "derivative" or self.is_fmriprep
+
     def participants(self) -> list[str]:
-        return [name[4:] for name in subfolders(self.root) if name.startswith("sub-")]
+        """All who have a folder, whether or not they are wanted. Nothing is indexed for this."""
+        return sorted(folder.name.removeprefix("sub-") for folder in self.root.glob("sub-*/"))
 
     def files(self, participant: str, datatype: str = "func") -> list[BidsFile]:
         """The participant's files of one datatype, in all sessions."""
-        top = self.root / f"sub-{participant}"
-        sessions = [top / name for name in subfolders(top) if name.startswith("ses-")]
-        return [file for folder in (top, *sessions) for file in self._list(folder / datatype)]
+        folders = self._index.get(participant, {})
+        return [file for name, files in folders.items() if name.name == datatype for file in files]
 
     def inherited(
         self, entities: Mapping[str, str], suffix: str, extension: str, ignore: Iterable[str] = ()
     ) -> list[list[BidsFile]]:
         """The files that apply to ``entities``: for each folder from the top down that has any,
         those files from the least specific to the most."""
-        folders = [self.root, self.root / f"sub-{entities['subject']}"]
+        participant = entities["subject"]
+        listed = self._index.get("", {}) | self._index.get(participant, {})
+        folders = [Path(), Path(f"sub-{participant}")]
         folders += [folders[-1] / f"ses-{entities['session']}"] if "session" in entities else []
         levels = [
             [
                 file
-                for file in self._list(folder)
+                for file in listed.get(folder, [])
                 if (file.suffix, file.extension) == (suffix, extension)
+                and file.well_formed
                 and file.without(ignore).items() <= entities.items()
             ]
             for folder in (*folders, folders[-1] / "func")
@@ -124,30 +149,52 @@ class Layout:
             )
         return best[0]
 
-    def metadata(self, file: BidsFile, ignore: Iterable[str] = ()) -> dict[str, Any]:
+    def metadata(
+        self, file: BidsFile, ignore: Iterable[str] = (), fetched_only: bool = False
+    ) -> dict[str, Any]:
         """The sidecars that apply to ``file``, merged downwards."""
         merged: dict[str, Any] = {}
         for level in self.inherited(file.entities, file.suffix, ".json", ignore):
             for sidecar in level:
+                if fetched_only and absence(sidecar.path):
+                    continue
                 content = read_json(sidecar.path)
                 _refuse_contradiction(sidecar.path, content, file)
                 merged |= content
         return merged
 
-    def _list(self, folder: Path) -> list[BidsFile]:
-        if folder not in self._listings:
-            names = sorted(os.listdir(folder)) if folder.is_dir() else []
-            self._listings[folder] = [
-                parse_name(folder / name) for name in names if name.find(".") > 0
-            ]
-        return self._listings[folder]
+    @cached_property
+    def _index(self) -> dict[str, dict[Path, list[BidsFile]]]:
+        """Files by participant ("" for the top) and by folder, relative to the root."""
+        root = self.root.resolve()
+        index: dict[str, dict[Path, list[BidsFile]]] = defaultdict(lambda: defaultdict(list))
+        for found in sorted(_find_files(root, self.wanted)):
+            relative = Path(found).relative_to(root)
+            *folders, name = relative.parts
+            below = folders[1:-1]
+            if all(folder.startswith("ses-") for folder in below):
+                file = replace(parse_name(Path(todays_file_name(name))), path=self.root / relative)
+                index[folders[0].removeprefix("sub-") if folders else ""][relative.parent].append(
+                    file
+                )
+        return dict(index)
 
 
-def subfolders(folder: Path) -> list[str]:
-    if not folder.is_dir():
-        return []
-    with os.scandir(folder) as entries:
-        return sorted(entry.name for entry in entries if entry.is_dir() and entry.name[0] != ".")
+def _find_files(root: Path, participants: Collection[str]) -> list[str]:
+    """The files of ``participants``, or of all, and the top's events and sidecars."""
+    labels = "|".join(map(re.escape, participants)) or "[^/.]+"
+    others = rf"^/(?!sub-({labels})(/|$)|[^/]*(events\.tsv|bold\.json)$)"
+    ignore = [re.compile(pattern) for pattern in (others, *_UNUSED)]
+    indexer = BIDSLayoutIndexer(index_metadata=False, ignore=ignore)
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            layout = BIDSLayout(root, validate=False, config=[_TAGS], indexer=indexer)
+    except (AttributeError, TypeError) as error:
+        raise InvalidBIDSError(
+            f"pybids cannot read {root / 'dataset_description.json'} ({error}). It must hold an "
+            'object, and any GeneratedBy must be a list, such as [{"Name": "fMRIPrep"}].'
+        ) from None
+    return list(layout.get(return_type="filename"))
 
 
 def natural_order(text: str) -> list[Any]:

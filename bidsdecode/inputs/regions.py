@@ -18,7 +18,7 @@ from bidsdecode.inputs.lobes import freesurfer_names, lobe_of
 from bidsdecode.inputs.opening import open_image, readable
 from bidsdecode.inputs.surfaces import is_surface, sample_surface, surface_labels
 from bidsdecode.inputs.tables import read_table
-from bidsdecode.inputs.variants import is_common, space_of
+from bidsdecode.inputs.variants import is_common, space_of, stated_space
 from bidsdecode.patterns import Region
 from bidsdecode.settings import Settings
 from bidsdecode.specs import parse_named_path
@@ -135,9 +135,65 @@ def _expand(template: str, participant: str | None, space: str | None) -> Path:
             f"{path} is in space {space_of(entities)}, but the data are in {space}. "
             "Transform it, or choose the data's --space."
         )
-    if space and "tpl" in entities and not is_common(space):
-        raise DataError(f"{path} is in a template's space, but the data are in {space}.")
+    if space and "tpl" in entities and "space" not in entities:
+        _check_template(path, stated_space(entities), space)
     return path
+
+
+def _check_template(path: Path, template: str, space: str) -> None:
+    if not is_common(space):
+        raise DataError(f"{path} is in a template's space, but the data are in {space}.")
+    # TemplateFlow tells fsaverage's meshes apart by density, and fMRIPrep by a digit.
+    if template in (space, space.partition("+")[0], re.sub(r"^(fsaverage)\d$", r"\1", space)):
+        return
+    cause = f"{path} is in the template {template}, but the data are in {space}."
+    if not all(name == "MNI" or name.startswith("MNI152") for name in (template, space)):
+        raise DataError(f"{cause} Take that template's version of it, or choose another --space.")
+    log.warning("%s Versions of MNI152 differ by a few millimetres.", cause)
+
+
+def names_lobes(atlas: Path) -> bool:
+    """Whether any region of the atlas has a lobe. One that is not fetched yet is trusted."""
+    return bool(absence(atlas)) or any(
+        lobe for _, lobe in (_described(atlas) or _standard_names(atlas)).values()
+    )
+
+
+def table_of(atlas: Path) -> Path | None:
+    """The table of the same name, or else the closest that BIDS or TemplateFlow would pair with it."""
+    ending = r"(\.dlabel|\.label)?\.(nii|gii|mgz|img|hdr)(\.gz|\.bz2)?$"
+    own = atlas.with_name(re.sub(ending, "", atlas.name, flags=re.IGNORECASE) + ".tsv")
+    if absence(own) != "is missing":
+        return own
+    image = parse_name(atlas)
+    # Without the entity that names the atlas, a table could describe any other segmentation.
+    naming = [key for key in ("atlas", "seg", "desc") if key in image.entities][:1]
+    tables = [
+        table
+        for table in map(parse_name, sorted(atlas.parent.glob("[!.]*_dseg.tsv")))
+        if table.well_formed
+        and table.suffix == image.suffix
+        and table.without(("res", "den")).items() <= image.entities.items()
+        and all(key in table.entities for key in naming)
+    ]
+    closest = max(
+        tables, key=lambda t: len(t.entities.items() & image.entities.items()), default=None
+    )
+    return closest.path if closest else None
+
+
+def _described(atlas: Path) -> dict[int, tuple[str, str]]:
+    """Each index's name and lobe, from the atlas's table or from the file itself."""
+    described = _atlas_table(atlas)
+    if is_surface(atlas) and not described:
+        return {key: (name, lobe_of(name)) for key, name in surface_labels(atlas).items() if key}
+    return described
+
+
+def _standard_names(atlas: Path) -> dict[int, tuple[str, str]]:
+    """FreeSurfer's grey matter, if the file's name says that it is ``aparc+aseg``."""
+    names = freesurfer_names() if re.search(r"aparc\+?aseg", atlas.name) else {}
+    return {index: (name, lobe_of(name)) for index, name in names.items()}
 
 
 def _atlas(path: Path, geometry: Geometry) -> list[Region]:
@@ -146,14 +202,9 @@ def _atlas(path: Path, geometry: Geometry) -> list[Region]:
         raise DataError(f"{path} has fractional values, so it is not an atlas of labels.")
     indices, inverse = np.unique(values.round().astype(int), return_inverse=True)
     limits.check(len(indices), limits.REGIONS, "labels", path)
-    described = _atlas_table(path)
-    if is_surface(path) and not described:
-        described = {
-            key: (name, lobe_of(name)) for key, name in surface_labels(path).items() if key
-        }
+    described = _described(path)
     found = {int(index): rows for index, rows in zip(indices, members(inverse)) if index}
-    if not described and re.search(r"aparc\+?aseg", path.name):
-        described = {index: (name, lobe_of(name)) for index, name in freesurfer_names().items()}
+    if not described and (described := _standard_names(path)):
         found = {index: rows for index, rows in found.items() if index in described}
     elif not described:
         log.info("%s has no table beside it, so its regions are named by number.", path.name)
@@ -176,10 +227,8 @@ def _atlas(path: Path, geometry: Geometry) -> list[Region]:
 
 def _atlas_table(atlas: Path) -> dict[int, tuple[str, str]]:
     """Each index's name and lobe."""
-    path = atlas.with_name(
-        re.sub(r"(\.dlabel|\.label)?\.(nii|nii\.gz|gii|mgz|img|hdr)$", "", atlas.name) + ".tsv"
-    )
-    if absence(path) == "is missing":
+    path = table_of(atlas)
+    if path is None:
         return {}
     sheet = read_table(path, ("index", "name", "lobe"))
     indices, names = sheet.numbers("index"), sheet.texts("name").tolist()

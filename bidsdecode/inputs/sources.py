@@ -21,6 +21,7 @@ class Source:
     """entities: those that tell this run from the others.
 
     images: the files of the series. events: the table that describes its trials.
+    reference: what the series is aligned to, where that differs between runs of one space.
     ready_made: the volumes are patterns already, and not a time series.
     volumes, columns: for a ``--betas`` table, each pattern's file and volume, and its labels.
     """
@@ -34,6 +35,7 @@ class Source:
     segmentation: Path | None = None
     anatomy: Path | None = None
     meshes: tuple[Path, ...] = ()
+    reference: str = ""
     metadata: dict[str, Any] = field(default_factory=dict)
     ready_made: bool = False
     volumes: tuple[tuple[Path, int], ...] = ()

@@ -26,7 +26,7 @@ _RIGHT_LABELS = 1_000_000
 
 
 def is_surface(path: Path) -> bool:
-    return bool(re.search(r"\.(gii|gii\.gz|(dtseries|dscalar|dlabel)\.nii)$", path.name))
+    return bool(re.search(r"\.(gii|gii\.gz|(dtseries|dscalar|dlabel)\.nii)$", path.name.lower()))
 
 
 def hemispheres(path: Path) -> dict[str, Path]:
@@ -136,7 +136,7 @@ def with_meshes(
                     open_image(one).agg_data(kind) for kind in ("pointset", "triangle")
                 )
                 if len(points) == geometry.sides[side]:
-                    meshes[side] = Mesh(points, faces)
+                    meshes[side] = Mesh(points, faces, side)
                 elif given:
                     raise DataError(
                         f"{one} has {len(points)} vertices, and the data have {geometry.sides[side]}."
@@ -147,12 +147,12 @@ def with_meshes(
         average = load_fsaverage("fsaverage5")
         for side, name in zip("LR", ("left", "right")):
             pial, white = (average[kind].parts[name] for kind in ("pial", "white_matter"))
-            meshes[side] = Mesh((pial.coordinates + white.coordinates) / 2, pial.faces)
+            meshes[side] = Mesh((pial.coordinates + white.coordinates) / 2, pial.faces, side)
     return replace(geometry, meshes=meshes)
 
 
 def _is_cifti(path: Path) -> bool:
-    return path.suffix == ".nii"
+    return path.suffix.lower() == ".nii"
 
 
 def _brain_axis(path: Path, image: Any) -> Any:

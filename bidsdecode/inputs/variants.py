@@ -27,6 +27,12 @@ def space_of(entities: dict[str, str]) -> str:
     return f"{space}+{entities['cohort']}" if "cohort" in entities else space
 
 
+def stated_space(entities: dict[str, str]) -> str:
+    """The space that a mask's or an atlas's name gives as ``space-`` or ``tpl-``; "" for none."""
+    name = entities.get("space") or entities.get("tpl")
+    return space_of(entities | {"space": name}) if name else ""
+
+
 def is_common(space: str) -> bool:
     """Whether participants' images in this space are aligned with each other."""
     return space not in _OWN_SPACES
@@ -35,10 +41,10 @@ def is_common(space: str) -> bool:
 def choose_version(files: Sequence[BidsFile], space: str | None, hint: str) -> list[BidsFile]:
     """One file for each run, all of the same version. ``hint`` is a space to prefer."""
     versions: dict[_Version, list[BidsFile]] = defaultdict(list)
-    names = {file.path.name for file in files}
+    left = [file.without(("hemi",)) for file in files if file.entities.get("hemi") == "L"]
     for file in files:
         # A right hemisphere is the other half of the left one's run.
-        twin = "_hemi-R" in file.path.name and file.path.name.replace("_hemi-R", "_hemi-L") in names
+        twin = file.entities.get("hemi") == "R" and file.without(("hemi",)) in left
         if file.entities.get("part", "mag") == "mag" and _is_in(file.entities, space) and not twin:
             named = {key: file.entities[key] for key in VERSIONS if key in file.entities}
             named.pop("part", None)
@@ -65,6 +71,13 @@ def choose_version(files: Sequence[BidsFile], space: str | None, hint: str) -> l
     if len(versions) > 1:
         name = "_".join(f"{key}-{value}" for key, value in chosen) or "the native space"
         log.info("Of %d versions of the images, %s is used.", len(versions), name)
+    example = versions[chosen][0]
+    if example.suffix == "bold" and example.entities.get("desc", "preproc") != "preproc":
+        log.warning(
+            "The series are desc-%s, not desc-preproc. Smoothing or denoising that they have had "
+            "will shape the results.",
+            example.entities["desc"],
+        )
     return [_only_best(same, lambda _: (), lambda file: file.path.name) for same in by_run.values()]
 
 

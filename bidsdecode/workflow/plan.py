@@ -20,6 +20,7 @@ from bidsdecode.inputs.features import Features
 from bidsdecode.inputs.files import require
 from bidsdecode.inputs.filters import select_events
 from bidsdecode.inputs.regions import RegionFiles, has_own_atlas, locate_regions
+from bidsdecode.inputs.requirements import require_aligned, require_lobes
 from bidsdecode.inputs.runs import Run, open_run, run_names
 from bidsdecode.inputs.sources import Source
 from bidsdecode.inputs.surfaces import with_meshes
@@ -115,6 +116,8 @@ def _check(plan: Plan, features: Features | None) -> None:
     sources, settings = plan.sources, plan.recipe.settings
     plan.recipe = recipe = _settled(plan.recipe, sources)
     require_applicable(Situation(recipe, "participant", sources[0]))
+    require_aligned(sources, settings.space)
+    require_lobes(recipe, sources[0])
     if not settings.dry_run:
         require(*(path for source in sources for path in _files(source, settings.confounds)))
     runs = [open_run(s, name, settings) for s, name in zip(sources, run_names(sources))]

@@ -51,8 +51,8 @@ def test_a_dry_run_reads_no_image_data(cli, study, out):
 def test_other_participants_are_never_visited(cli, study, out, monkeypatch):
     import os
 
-    visited, listdir = [], os.listdir
-    monkeypatch.setattr(os, "listdir", lambda path: visited.append(str(path)) or listdir(path))
+    visited, scandir = [], os.scandir
+    monkeypatch.setattr(os, "scandir", lambda path: visited.append(str(path)) or scandir(path))
     cli(study, out, "participant", "--dry-run", "--participant-label", "02").ok()
     assert any("sub-02" in path for path in visited)
     assert not any("sub-01" in path or "sub-03" in path for path in visited)
@@ -93,3 +93,14 @@ def test_each_run_gets_its_own_files(chosen, raw_width, derived_width, extra):
             for s in sources
         ]
     assert sorted(map(list, contents)) == sorted([str(run)] for run in chosen)
+
+
+def test_a_step_that_needs_lobes_is_refused_in_the_dry_run(cli, study, out, tmp_path):
+    command = (study, out, "participant", "--dry-run", "--selector", "stability:per=lobe")
+    assert "needs lobes" in cli(*command).out
+    atlas = tmp_path / "parcels.nii"
+    atlas.write_text("not read in a dry run")
+    atlas.with_suffix(".tsv").write_text("index\tname\n1\tVis_1\n")
+    assert cli(*command, "--atlas", atlas).code
+    atlas.with_suffix(".tsv").write_text("index\tname\n1\tFusiform_L\n")
+    cli(*command, "--atlas", atlas).ok()

@@ -36,6 +36,7 @@ class Factors:
     ratings: str = "ratings"
     larger: str = "verbs"
     across_participants = True
+    needs_lobes = True
     ignores = ("selectors", "decoder", "splitter")
 
     def run(self, study: Study) -> Results:

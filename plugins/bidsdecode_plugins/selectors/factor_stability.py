@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 import numpy as np
 from pydantic import NonNegativeInt, PositiveInt
@@ -70,7 +70,7 @@ class FactorStability(Selector):
     def __init__(
         self,
         k: PositiveInt = 5,
-        model: str = "",
+        model: Literal["", "published"] | Path = "",
         factors: str = "",
         without: str = "",
         discovery: str = "4",
@@ -87,6 +87,10 @@ class FactorStability(Selector):
 
     @property
     def across_participants(self) -> bool:
+        return not self.model
+
+    @property
+    def needs_lobes(self) -> bool:
         return not self.model
 
     def fit(

@@ -25,6 +25,10 @@ class Stability(Selector):
         self.k = k
         self.per = per
 
+    @property
+    def needs_lobes(self) -> bool:
+        return self.per == "lobe"
+
     def fit(
         self, X: Any, y: Any, trials: Trials | None = None, geometry: Geometry | None = None
     ) -> Self:
