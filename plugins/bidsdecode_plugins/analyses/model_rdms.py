@@ -12,10 +12,10 @@ from bidsdecode import DataError, Floats, Problem, Study, numbers, read_features
 Comparison = Literal["spearman", "pearson", "cosine"]
 
 
-def model_rdms(study: Study, problem: Problem, files: str) -> dict[str, Floats]:
+def model_rdms(study: Study, problem: Problem, files: tuple[Path, ...]) -> dict[str, Floats]:
     """Square matrices over the problem's classes, by name."""
     models = {}
-    for path in map(Path, filter(None, files.split("+"))):
+    for path in files:
         name = path.name.partition(".")[0]
         if name in models:
             raise DataError(f'Two model RDMs are named "{name}". Rename one of the files.')

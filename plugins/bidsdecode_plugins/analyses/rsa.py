@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import partial, reduce
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -43,7 +44,7 @@ class RSA:
 
     distance: Measure = "crossnobis"
     noise: Noise = "shrunk"
-    models: str = ""
+    models: tuple[Path, ...] = ()
     comparison: Comparison = "spearman"
     radius: NonNegativeFloat = 0.0
     joint: bool = False
