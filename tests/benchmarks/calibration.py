@@ -21,12 +21,17 @@ from tests.calibration.cells import ANALYSES, SPLITTERS, all_cells, run_cell
 from tests.calibration.designs import DESIGNS, Size, write_study
 
 FACTORS = {"design": DESIGNS, "analysis": ANALYSES, "splitter": SPLITTERS}
+#: These refit for every permutation, which takes many times as long.
+SMALLER = {
+    "compositional": Size(participants=6, empty=5, planted=1),
+    "compositional, zero-shot": Size(participants=6, empty=2, planted=1),
+}
 LEVELS = ("participant", "group")
 
 
 def measure(cell):
     """Each cell has a study of its own, so that pooled cells are independent."""
-    size = Size()
+    size = SMALLER.get(cell[1], Size())
     size = replace(size, runs=1) if cell[2] == "contiguous" else size
     record = dict(zip(FACTORS, cell))
     with tempfile.TemporaryDirectory() as folder:

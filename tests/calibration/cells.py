@@ -66,8 +66,18 @@ def has_no_effect(design, analysis, splitter):
     return True
 
 
+def is_offered(analysis, splitter):
+    """The other pairs are refused."""
+    if analysis == "timecourse":
+        return splitter not in ACROSS
+    if analysis == "decode --per condition":
+        return splitter != "contiguous"
+    return not (analysis.startswith("compositional") and splitter == "presentations")
+
+
 def all_cells():
-    return [cell for cell in product(DESIGNS, ANALYSES, SPLITTERS) if has_no_effect(*cell)]
+    cells = product(DESIGNS, ANALYSES, SPLITTERS)
+    return [cell for cell in cells if has_no_effect(*cell) and is_offered(*cell[1:])]
 
 
 def run_cell(root, size, design, analysis, splitter, permutations=19):
