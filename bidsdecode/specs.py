@@ -1,7 +1,10 @@
 """The small languages of the command line. They are parsed, never evaluated."""
 
 import csv
+import io
 import re
+import shlex
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 from bidsdecode.errors import UsageError
@@ -52,6 +55,13 @@ def parse_values(text: str, flag: str) -> tuple[str, list[str]]:
     if not (name and values):
         raise UsageError(f'{flag} "{text}" is not of the form NAME=VALUE1,VALUE2.')
     return name, values
+
+
+def values_flag(flag: str, name: str, values: Iterable[str]) -> str:
+    """``FLAG NAME=V1,V2``, quoted so that it can be pasted into a shell. "" is written n/a."""
+    line = io.StringIO()
+    csv.writer(line, lineterminator="").writerow(value or "n/a" for value in values)
+    return f"{flag} {shlex.quote(f'{name}={line.getvalue()}')}"
 
 
 def parse_named_path(text: str) -> tuple[str | None, str]:

@@ -14,7 +14,6 @@ import xxhash
 
 from bidsdecode import __version__
 from bidsdecode.checkpoints import digest
-from bidsdecode.errors import DataError
 from bidsdecode.estimation.estimate import Estimates, Request
 from bidsdecode.estimation.shift import Shift
 from bidsdecode.inputs.opening import readable
@@ -40,21 +39,14 @@ def _file_digest(path: Path, *_version: int) -> str:
 
 
 def pattern_key(requests: Sequence[Request], estimator: Choice, settings: Settings) -> str:
-    """Covers the content of the inputs, and never their paths. Refuses a run that is a copy."""
+    """Covers the content of the inputs, and never their paths."""
     parts: list[Any] = [__version__, str(estimator), estimator.plugin.version]
     parts += map(file_digest, estimator.files)
     parts += [settings.high_pass, settings.hrf_shift, settings.smoothing]
-    seen: dict[str, Path] = {}
     for request in requests:
         run, confounds = request.run, request.run.confounds
         files = {path: file_digest(path) for path in run.source.images}
         content = digest((files[path], number) for path, number in run.volumes)
-        if content in seen:
-            raise DataError(
-                f"{seen[content]} and {run.source.images[0]} are the same data, which would be "
-                "both trained and tested on. Remove the copy."
-            )
-        seen[content] = run.source.images[0]
         parts += [content, run.source.mask and file_digest(run.source.mask), run.source.task]
         parts += [run.times, run.trials.onset, run.trials.columns.get("duration")]
         parts += [request.pattern, request.count, run.fixation, request.reach, request.kinds]
@@ -68,8 +60,9 @@ def load(folder: Path, key: str) -> Estimates | None:
         with np.load(folder / f"{key}.npz") as stored:
             about = json.loads(str(stored["about"]))
             shifts = {task: Shift(**shift) for task, shift in about["shifts"].items()}
-            arrays = (stored[name] for name in ("values", "sites", "kept"))
-            return Estimates(*arrays, stored.get("motion"), shifts, about["unusable"])  # type: ignore[call-arg]
+            arrays = {name: stored[name] for name in ("values", "sites", "kept", "lost")}
+            motion = stored.get("motion")
+            return Estimates(**arrays, motion=motion, shifts=shifts, unusable=about["unusable"])
     except (OSError, EOFError, ValueError, KeyError, BadZipFile):
         return None
 

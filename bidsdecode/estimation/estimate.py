@@ -11,13 +11,12 @@ import numpy as np
 
 from bidsdecode.arrays import Flags, Floats, Ints
 from bidsdecode.errors import DataError, listing
+from bidsdecode.estimation.damage import require_no_copies, require_whole_volumes, sample_of
 from bidsdecode.estimation.design import Design, Series
 from bidsdecode.estimation.levelling import Levelling, levelled
 from bidsdecode.estimation.shift import Shift, choose_shift, evidence
 from bidsdecode.estimation.variety import variety
-from bidsdecode.geometry import Geometry, Volume
-from bidsdecode.inputs.images import bright_sites, read_volumes
-from bidsdecode.inputs.regions import sample
+from bidsdecode.inputs.images import read_volumes
 from bidsdecode.inputs.runs import Run
 from bidsdecode.settings import Settings
 from bidsdecode.trials import numbers
@@ -43,7 +42,10 @@ class Request:
 
 @dataclass(frozen=True, eq=False)
 class Estimates:
-    """values: (patterns kept, sites). kept: which of the patterns asked for could be estimated."""
+    """values: (patterns kept, sites). kept: which of the patterns asked for could be estimated.
+
+    lost: (runs,), the number of sites that are unusable in each run, though not in most.
+    """
 
     values: Floats
     sites: Ints
@@ -51,31 +53,7 @@ class Estimates:
     motion: Floats | None
     shifts: dict[str, Shift]
     unusable: int
-
-
-def brain_sites(runs: Sequence[Run]) -> Geometry:
-    """The intersection of the runs' masks. A run without one has it computed from its data."""
-    assert runs[0].header
-    space = runs[0].header.space()
-    inside = np.ones(len(space), bool)
-    for path in dict.fromkeys(run.source.mask for run in runs if run.source.mask):
-        inside &= sample(path, space) > 0.5
-    for run in (run for run in runs if not run.source.mask):
-        steady = np.flatnonzero(~run.confounds.censored)[:5] if len(run.times) else range(5)
-        some = read_volumes([run.volumes[i] for i in steady if i < len(run.volumes)], space.sites)
-        with np.errstate(invalid="ignore"):
-            filled = (np.isfinite(some) & (some != 0)).any(axis=0)
-            inside &= (
-                filled
-                if run.source.ready_made or not isinstance(space, Volume)
-                else bright_sites(some)
-            )
-    if not inside.any():
-        raise DataError(
-            f"The masks of {listing(run.source.stem for run in runs)} have no voxel in common. "
-            "Check that no run is empty or misaligned."
-        )
-    return space.take(np.flatnonzero(inside))
+    lost: Ints
 
 
 def given_shift(settings: Settings) -> float:
@@ -106,7 +84,10 @@ def make_design(request: Request, settings: Settings, shift: float) -> Design:
 
 def read_series(run: Run, sites: Ints, settings: Settings) -> tuple[Series, Flags]:
     """Also says which sites are finite and vary. The others are 0."""
-    data, censored = read_volumes(run.volumes, sites, settings.smoothing), run.confounds.censored
+    return _as_series(read_volumes(run.volumes, sites, settings.smoothing), run.confounds.censored)
+
+
+def _as_series(data: Floats, censored: Flags) -> tuple[Series, Flags]:
     data[censored] = data[np.argmin(censored)]
     low, high = data.min(axis=0), data.max(axis=0)
     usable = np.isfinite(low) & np.isfinite(high) & (high > low)
@@ -124,7 +105,8 @@ def estimate(
     shifts = dict.fromkeys(tasks, Shift(given_shift(settings), "", []))
     starts = np.cumsum([0, *(request.count for request in requests)])
     values = np.empty((starts[-1], len(sites)), dtype=np.float32)
-    kept, usable = np.empty(len(values), bool), np.ones(len(sites), bool)
+    kept, sound = np.empty(len(values), bool), np.ones((len(requests), len(sites)), bool)
+    samples: dict[int, Floats] = {}
     motion: list[Floats | None] = [None] * len(requests)
     sums: dict[str, Floats] = {}
 
@@ -136,7 +118,8 @@ def estimate(
         for number, done in zip(numbers, workers.map(job, numbers, "Estimating patterns")):
             rows = slice(starts[number], starts[number + 1])
             values[rows], kept[rows], motion[number] = done.values, done.kept, done.motion
-            usable[~done.usable] = False
+            sound[number] &= done.usable
+            samples[number] = done.sample
             if done.evidence is not None:
                 task = tasks[number]
                 if task not in sums:
@@ -145,8 +128,16 @@ def estimate(
 
     # The shift is usually 0, so the pass that looks for it also makes the patterns for that case.
     read(list(range(len(requests))), search)
+    runs, usable = [request.run for request in requests], sound.all(axis=0)
+    lost = (~sound & (2 * sound.sum(axis=0) >= len(runs))).sum(axis=1)
     if not usable.any():
-        raise DataError("Every voxel is NaN, infinite or constant in some run. Check the images.")
+        worst = np.flatnonzero(sound.sum(axis=1) == sound.sum(axis=1).min())
+        raise DataError(
+            "No voxel is usable in all runs: they are NaN, infinite or constant, above all in "
+            f"{listing(runs[number].source.images[0] for number in worst)}. Replace that, or "
+            "leave the run out with --bids-filter-file."
+        )
+    require_no_copies(runs, list(samples.values()))
     for task, total in sums.items():
         count = tasks.count(task)
         own = [request for request in requests if request.run.source.task == task]
@@ -156,14 +147,14 @@ def estimate(
 
     if not kept.all():
         values = values[kept]
-    usable &= np.ptp(values, axis=0) > 0 if len(values) else False
+    usable = sound.all(axis=0) & (np.ptp(values, axis=0) > 0 if len(values) else False)
     if not usable.any():
         raise DataError("No pattern that varies could be estimated. Check the events and images.")
     widths = {None if part is None else part.shape[1] for part in motion}
     parts = [part for part in motion if part is not None]
     moved = np.concatenate(parts)[kept] if parts and len(widths) == 1 else None
     values = values if usable.all() else values.compress(usable, axis=1)
-    return Estimates(values, sites[usable], kept, moved, shifts, int((~usable).sum()))
+    return Estimates(values, sites[usable], kept, moved, shifts, int((~usable).sum()), lost)
 
 
 def _varieties(
@@ -191,6 +182,7 @@ class _RunEstimate:
     values: Floats
     usable: Flags
     kept: Flags
+    sample: Floats
     motion: Floats | None = None
     evidence: Floats | None = None
 
@@ -207,9 +199,12 @@ def _estimate_run(
     # An estimator may keep what it learns of one run, while other threads work on others.
     request, estimator = requests[number], deepcopy(estimator)
     run = request.run
+    data = read_volumes(run.volumes, sites, settings.smoothing)
+    sample = sample_of(data)
     if run.source.ready_made:
-        return _ready_made(read_volumes(run.volumes, sites, settings.smoothing), request)
-    series, usable = read_series(run, sites, settings)
+        return _ready_made(data, sample, request)
+    require_whole_volumes(run, sample)
+    series, usable = _as_series(data, run.confounds.censored)
     design = make_design(request, settings, shifts[run.source.task].seconds)
     operator = operator_of(estimator, design, request)
     kept = np.asarray(~np.isnan(operator).any(axis=1))
@@ -223,7 +218,7 @@ def _estimate_run(
         plain = replace(design, confounds=design.confounds[:, :0])
         motion = np.nan_to_num(operator_of(estimator, plain, request)) @ run.confounds.motion
     timing = evidence(design, series, request.kinds) if search else None
-    return _RunEstimate(values, usable, kept, motion, timing)
+    return _RunEstimate(values, usable, kept, sample, motion, timing)
 
 
 def operator_of(estimator: Any, design: Design, request: Request) -> Floats:
@@ -234,7 +229,7 @@ def operator_of(estimator: Any, design: Design, request: Request) -> Floats:
     return levelled(operator, request.levelling, design)
 
 
-def _ready_made(data: Floats, request: Request) -> _RunEstimate:
+def _ready_made(data: Floats, sample: Floats, request: Request) -> _RunEstimate:
     finite = np.isfinite(data)
     # SPM and others leave a whole volume empty for a condition that a run lacks.
     present = (finite & (data != 0)).any(axis=1)
@@ -245,4 +240,4 @@ def _ready_made(data: Floats, request: Request) -> _RunEstimate:
     if member.shape[0] != member.shape[1] or not member.diagonal().all():
         means = levelled(member / np.maximum(counts, 1), request.levelling, None)
         data = means.astype(np.float32) @ data
-    return _RunEstimate(data, usable, counts[:, 0] > 0)
+    return _RunEstimate(data, usable, counts[:, 0] > 0, sample)

@@ -71,11 +71,6 @@ def permute(problem: Problem, count: int, seed: int) -> Permutations:
             "The permutations allow for that, and chance is raised to their mean if that is higher.",
             problem.target,
         )
-    if scheme.name == "blocks":
-        log.info(
-            "%s: trials come in blocks. --per condition gives fewer and far less noisy patterns.",
-            problem.target,
-        )
     if not count:
         return Permutations.none(len(problem.y))
 

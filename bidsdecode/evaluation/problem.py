@@ -13,6 +13,7 @@ from bidsdecode.evaluation.folds import Fold, Splitter
 from bidsdecode.evaluation.normalize import obstacle_to_centring, obstacle_to_regression_centring
 from bidsdecode.evaluation.trend import shared_trend
 from bidsdecode.settings import Settings
+from bidsdecode.specs import parse_values, values_flag
 from bidsdecode.trials import Trials, codes, is_continuous, levels, numbers
 
 log = logging.getLogger(__name__)
@@ -27,6 +28,10 @@ _NORMALIZATIONS = {
 
 class TooFewClassesError(DataError):
     """The target does not vary."""
+
+
+class SingleRunError(DataError):
+    """The splitter cannot make folds of a task's only run."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -120,9 +125,14 @@ def pose(
     classes = [] if continuous else _classes(trials, target)
     y = class_numbers(trials.label, classes or levels(trials.label))
     values = numbers(trials.label) if continuous else None
-    folds = list(splitter.split(trials))
-    _check_folds(folds, trials, y, classes if complete else [], target)
+    folds = _split(splitter, trials)
+    _check_folds(folds, trials, y)
+    if classes and complete:
+        _require_every_class(folds, trials, classes, target, settings)
     counts = np.bincount(y[y >= 0])
+    if classes:
+        sizes = (f"{name} ({count})" for name, count in zip(classes, counts))
+        log.info("%s: the %d classes are %s.", target, len(classes), listing(sizes, 20))
     if classes and complete and counts.max() > 1.5 * counts.min():
         log.info(
             "%s: classes are unequal (%d to %d trials). Decoders weigh them equally, as balanced "
@@ -200,21 +210,28 @@ def _classes(trials: Trials, target: str) -> list[str]:
         spellings[name.casefold()].append(name)
     for names in (names for names in spellings.values() if len(names) > 1):
         problem = f'"{target}" has labels that differ only in letter case: {listing(names)}.'
-        merge = f"--relabel {names[-1]}={','.join(names)}"
+        merge = values_flag("--relabel", names[-1], names)
         runs = [set(trials.runs()[trials.label == name]) for name in names]
         # Stimuli such as the letters A and a share their runs; a slip of the keyboard does not.
         if 2 * len(set.intersection(*runs)) <= len(set.union(*runs)):
             raise DataError(
-                f"{problem} If they are one class, pass {merge}; if not, give one of them "
-                "another name with --relabel."
+                f"{problem} If they are two classes, give one another name with --relabel. If "
+                f"they are one, pass {merge}"
             )
         log.warning("%s They are kept apart; %s would merge them.", problem, merge)
     return classes
 
 
-def _check_folds(
-    folds: list[Fold], trials: Trials, y: Ints, classes: list[str], target: str
-) -> None:
+def _split(splitter: Splitter, trials: Trials) -> list[Fold]:
+    try:
+        return list(splitter.split(trials))
+    except DataError as error:
+        if trials.runs().any():
+            raise
+        raise SingleRunError(str(error)) from None
+
+
+def _check_folds(folds: list[Fold], trials: Trials, y: Ints) -> None:
     if not folds:
         raise DataError("The splitter made no fold. Choose another --cv.")
     items, item = np.unique(trials.item, return_inverse=True)
@@ -228,13 +245,51 @@ def _check_folds(
         shown = np.bincount(item, training)
         if any(shown[number[name]] for name in fold.held_out if name in number):
             raise DataError(f"Fold {fold.name} trains on an item that it holds out.")
-        counts = np.bincount(y[fold.train], minlength=len(classes))
-        if lacking := [name for name, count in zip(classes, counts) if not count]:
-            raise DataError(
-                f'Fold {fold.name} has no training trial of "{target}" {listing(lacking)}. '
-                f"Leave that out with --exclude {target}={lacking[0]}, merge it with --relabel, "
-                "or choose another --cv."
-            )
+
+
+def _require_every_class(
+    folds: list[Fold], trials: Trials, classes: list[str], target: str, settings: Settings
+) -> None:
+    """Refuse classes that some fold cannot train on, all at once."""
+    y = class_numbers(trials.label, classes)
+    absent = np.array([np.bincount(y[f.train], minlength=len(classes)) == 0 for f in folds])
+    if not absent.any():
+        return
+    lacking = [name for name, rare in zip(classes, absent.any(axis=0)) if rare]
+    first = int(absent.any(axis=1).argmax())
+    own = [name for name, rare in zip(classes, absent[first]) if rare]
+    problem = f'Fold {folds[first].name} has no training trial of "{target}" {listing(own)}'
+    if others := [name for name in lacking if name not in own]:
+        problem += f", and other folds have none of {listing(others)}"
+    if settings.per == "condition" and not trials.runs().any():
+        raise DataError(
+            f"{problem}, because a single run has one pattern of each condition. Use --per block "
+            "or --per trial."
+        )
+    if len(classes) - len(lacking) < 2 or trials.find(target) is None:
+        raise DataError(f"{problem}. Merge classes with --relabel, or choose another --cv.")
+    leave_out = values_flag(
+        "--exclude", target, _before_relabelling(lacking, trials, target, settings)
+    )
+    raise DataError(
+        f"{problem}. Merge classes with --relabel, choose another --cv, or pass {leave_out}"
+    )
+
+
+def _before_relabelling(
+    classes: list[str], trials: Trials, target: str, settings: Settings
+) -> list[str]:
+    """The labels of these classes as filters see them."""
+    original = trials.columns.get(f"{trials.find(target)}_original")
+    if original is None or not settings.relabel:
+        return classes
+    labels = original[np.isin(trials.label, classes)]
+    found = levels(labels)
+    if (labels == "").any():
+        # A pattern that merges several labels keeps none of them.
+        for new, old in (parse_values(text, "--relabel") for text in settings.relabel):
+            found += old if new in classes else []
+    return list(dict.fromkeys(found))
 
 
 def _normalization(asked: str, obstacle: str, target: str) -> str:

@@ -43,7 +43,7 @@ def find_units(trials: Trials, y: Ints, strata: Ints) -> Units:
     if not timed:
         return repeats
     first = repeats.first
-    blocks = _blocks(y[first], strata[first], trials.onset[first])
+    blocks = find_blocks(y[first], strata[first], trials.onset[first])
     return Units(blocks.unit[repeats.unit], blocks.blocked, blocks.unmarked)
 
 
@@ -76,7 +76,8 @@ def _adjoining(values: Ints, strata: Ints) -> Flags | None:
     return again if again.sum() > expected + 2.5 * np.sqrt(variance) else None
 
 
-def _blocks(y: Ints, strata: Ints, onset: Floats) -> Units:
+def find_blocks(y: Ints, strata: Ints, onset: Floats) -> Units:
+    """Stretches of one class, if like trials adjoin more often than by chance."""
     order = np.lexsort((onset, strata))
     again = _adjoining(y[order], strata[order])
     if again is None:

@@ -1,5 +1,6 @@
 """Builds the study of one step of a recipe, and runs its analysis."""
 
+import logging
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -21,6 +22,11 @@ from bidsdecode.recipe import Step
 from bidsdecode.results import Results, correct_over_regions
 from bidsdecode.workers import Workers
 
+log = logging.getLogger(__name__)
+
+#: Powers of ten. Beyond these, the fourth powers that some decoders sum do not fit in float32.
+_ORDINARY_SIZES = range(-6, 7)
+
 
 def make_study(
     step: Step,
@@ -31,6 +37,7 @@ def make_study(
     work_dir: Path | None = None,
 ) -> Study:
     settings = step.settings
+    patterns = _at_ordinary_size(patterns)
     included, trials = included_trials(patterns.trials, settings)
     selectors = tuple(_seeded(choice.build(), settings.random_seed) for choice in step.selectors)
     model = Model(selectors, _seeded(step.decoder.build(), settings.random_seed))
@@ -68,6 +75,17 @@ def make_study(
         saved,
         grey,
     )
+
+
+def _at_ordinary_size(patterns: Patterns) -> Patterns:
+    """The patterns, divided by a power of ten if they are huge or tiny."""
+    some = patterns.values[:: max(1, len(patterns.values) // 8)]
+    sizes = np.abs(some[some != 0])
+    power = round(float(np.log10(np.median(sizes)))) if len(sizes) else 0
+    if power in _ORDINARY_SIZES:
+        return patterns
+    log.info("The patterns are of the order of 1e%d, and are analysed in that unit.", power)
+    return replace(patterns, values=patterns.values / np.float32(10.0**power))
 
 
 def run_step(step: Step, study: Study) -> Results:

@@ -270,7 +270,4 @@ class Study:
 
 def included_trials(trials: Trials, settings: Settings) -> tuple[Ints, Trials]:
     """The rows that pass the filters, and their relabelled trials."""
-    if settings.per == "condition":
-        # These patterns were made from trials that were filtered and relabelled already.
-        settings = replace(settings, include=(), exclude=(), relabel=())
     return select_trials(trials, settings)

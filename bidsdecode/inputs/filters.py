@@ -1,21 +1,25 @@
 """``--include``, ``--exclude`` and ``--relabel``, and the trials that are left out by default."""
 
+import logging
+import re
 from dataclasses import replace
 
 import numpy as np
 
-from bidsdecode.arrays import Ints, Texts
+from bidsdecode.arrays import Flags, Ints, Texts
 from bidsdecode.errors import NothingMatchedError, UsageError, listing, suggestion
 from bidsdecode.inputs.rest import without_rest
 from bidsdecode.inputs.tables import as_label
 from bidsdecode.settings import Settings
 from bidsdecode.specs import parse_values
-from bidsdecode.trials import Trials, levels
+from bidsdecode.trials import Trials, codes, levels
+
+log = logging.getLogger(__name__)
 
 
 def select_trials(trials: Trials, settings: Settings) -> tuple[Ints, Trials]:
-    """As ``select_events``, for patterns. Those of conditions were made from selected events."""
-    if settings.per == "condition":
+    """As ``select_events``, for patterns. Blocks and conditions are of selected events already."""
+    if settings.per != "trial":
         return np.arange(len(trials)), trials
     return select_events(trials, settings)
 
@@ -30,7 +34,8 @@ def select_events(trials: Trials, settings: Settings) -> tuple[Ints, Trials]:
             # Participants differ, so one may lack what is to be left out.
             if flag == "--include" or trials.find(column) is None:
                 require_present(values, trials[column], f"{flag} {text}")
-            keep &= np.isin(trials[column], values) == (flag == "--include")
+            listed = np.isin(trials[column], matching(values, trials[column]))
+            keep &= (listed == (flag == "--include")) | _in_task_without(column, trials)
     if not keep.any():
         raise NothingMatchedError("No trial passes --include and --exclude together. Loosen them.")
     rows = np.flatnonzero(keep)
@@ -39,8 +44,38 @@ def select_events(trials: Trials, settings: Settings) -> tuple[Ints, Trials]:
     return rows[kept], table
 
 
+def _in_task_without(column: str, trials: Trials) -> Flags:
+    """The trials of pooled tasks that lack a column, such as a localiser's. No filter applies."""
+    tasks, runs = trials.columns.get("task"), trials.runs()
+    # Events may have a column "task" of their own, which varies within runs.
+    if tasks is None or codes(runs, tasks).max() > runs.max() or (trials[column] == "").all():
+        return np.zeros(len(trials), bool)
+    exempt = ~np.isin(tasks, np.unique(tasks[trials[column] != ""]))
+    for task in levels(tasks[exempt]):
+        log.info('task-%s has no "%s", so the filter on it leaves that task whole.', task, column)
+    return exempt
+
+
+def matching(values: list[str], column: Texts) -> list[str]:
+    """The labels of ``column`` that the values stand for.
+
+    ``*`` is any text, unless a label is spelt just so. It never stands for a missing value.
+    """
+    labels, found = np.unique(column).tolist(), []
+    for value in values:
+        if value in labels:
+            found.append(value)
+        elif "*" in value:
+            wildcard = re.compile(".*".join(map(re.escape, value.split("*"))))
+            found += [label for label in labels if label and wildcard.fullmatch(label)]
+    return found
+
+
 def _named_values(settings: Settings) -> set[str]:
-    """The values that ``--include`` asks for, and the old and new ones of ``--relabel``."""
+    """The values that ``--include`` asks for, and the old and new ones of ``--relabel``.
+
+    A wildcard names nothing, so that it does not make a class of rest unnoticed.
+    """
     named = [value for text in settings.include for value in parse_values(text, "--include")[1]]
     for text in settings.relabel:
         new, old = parse_values(text, "--relabel")
@@ -55,7 +90,7 @@ def unmatched_exclusions(trials: Trials, settings: Settings) -> set[str]:
         f"{column}={value}"
         for column, values in asked
         for value in values
-        if spelt(value, column) not in trials[column]
+        if not matching([spelt(value, column)], trials[column])
     }
 
 
@@ -66,7 +101,7 @@ def spelt(value: str, column: str = "") -> str:
 
 
 def require_present(values: list[str], column: Texts, where: str) -> None:
-    if unknown := [value or "n/a" for value in values if value not in column]:
+    if unknown := [value or "n/a" for value in values if not matching([value], column)]:
         known = levels(column)
         raise NothingMatchedError(
             f"{where}: no trial has {listing(unknown)}.{suggestion(unknown[0], known)} "
@@ -82,8 +117,9 @@ def _relabel(trials: Trials, settings: Settings) -> Trials:
     for text in settings.relabel:
         new, values = parse_values(text, "--relabel")
         values = [spelt(value) for value in values]
-        require_present(values, np.concatenate(list(targets.values())), f"--relabel {text}")
-        for value in values:
+        labels = np.concatenate(list(targets.values()))
+        require_present(values, labels, f"--relabel {text}")
+        for value in matching(values, labels):
             if len(holders := [name for name, own in targets.items() if value in own]) > 1:
                 raise UsageError(
                     f'--relabel: "{value}" occurs in {listing(holders)}. Decode those targets in '

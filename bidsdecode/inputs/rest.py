@@ -9,6 +9,7 @@ import numpy as np
 
 from bidsdecode.arrays import Flags, Texts
 from bidsdecode.errors import NothingMatchedError, listing
+from bidsdecode.specs import values_flag
 from bidsdecode.trials import Trials, levels
 
 log = logging.getLogger(__name__)
@@ -66,7 +67,7 @@ def _announce(target: str, rest: list[str], classes: list[str]) -> None:
     if len(classes) - len(rest) < 2:
         raise NothingMatchedError(
             f'"{target}" has only one class besides {listing(rest)}, which is taken for rest. To '
-            f"decode that too, pass --include {target}={','.join(classes)}"
+            f"decode that too, pass {values_flag('--include', target, classes)}"
         )
     log.info(
         "%s: %s is taken for rest, and is not decoded. To make it a class, name it with the "

@@ -74,7 +74,7 @@ def open_run(source: Source, name: str, settings: Settings) -> Run:
             times = volume_times(header.path, source.metadata, count, header.tr)
         elif "VolumeTiming" not in source.metadata:
             repetition_time(source.images[0], source.metadata)
-        columns = read_events(source.events, times[-1] if header else np.inf)
+        columns = read_events(source.events, times if header else None)
     size = len(source.volumes) or len(next(iter(columns.values())))
     entities = {key: np.full(size, value) for key, value in source.entities.items()}
     columns = columns | {key: values for key, values in entities.items() if key not in columns}

@@ -7,9 +7,10 @@ from typing import Any
 import numpy as np
 
 from bidsdecode.estimation import cache
-from bidsdecode.estimation.estimate import Estimates, estimate
+from bidsdecode.estimation.estimate import Estimates, Request, estimate
 from bidsdecode.estimation.shift import SUSPICIOUS, Shift
 from bidsdecode.inputs.background import background
+from bidsdecode.inputs.brain import NOTABLE_LOSS
 from bidsdecode.outputs.dataset import uri
 from bidsdecode.outputs.writer import Writer
 from bidsdecode.patterns import Patterns
@@ -38,6 +39,7 @@ def make_patterns(plan: Plan, workers: Workers) -> tuple[Patterns, dict[str, Shi
     else:
         announce("Reusing cached patterns: the inputs and settings are unchanged.")
     _explain(estimates)
+    _name_damaged_runs(plan.requests, estimates)
     trials, geometry = plan.trials.take(estimates.kept), plan.geometry.at(estimates.sites)
     return Patterns(estimates.values, trials, geometry, estimates.motion), estimates.shifts
 
@@ -120,3 +122,17 @@ def _explain(estimates: Estimates) -> None:
     log.info("%d patterns of %d features.", *estimates.values.shape)
     if estimates.unusable:
         log.info("%d voxels are NaN, infinite or constant, and are left out.", estimates.unusable)
+
+
+def _name_damaged_runs(requests: list[Request], estimates: Estimates) -> None:
+    sites = len(estimates.sites) + estimates.unusable
+    ends = np.cumsum([request.count for request in requests])
+    for request, lost, kept in zip(requests, estimates.lost, np.split(estimates.kept, ends[:-1])):
+        if len(kept) and not kept.any():
+            log.warning("%s gives no pattern at all. Check its image.", request.run.source.stem)
+        elif lost > NOTABLE_LOSS * sites:
+            log.warning(
+                "%s is NaN, infinite or constant in %d of %d voxels, so no run uses them. To keep "
+                "them, leave that run out.",
+                *(request.run.source.stem, lost, sites),
+            )

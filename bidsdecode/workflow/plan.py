@@ -10,15 +10,14 @@ import numpy as np
 from bidsdecode import limits, notes
 from bidsdecode.applicability import Situation, require_applicable
 from bidsdecode.errors import BidsdecodeError, DataError, NothingMatchedError, UsageError, listing
-from bidsdecode.estimation.conditions import group_events, interleaved
-from bidsdecode.estimation.estimate import Request, brain_sites, make_design
-from bidsdecode.evaluation.problem import Problem, TooFewClassesError
+from bidsdecode.estimation.estimate import Request, make_design
+from bidsdecode.evaluation.problem import Problem, SingleRunError, TooFewClassesError
 from bidsdecode.evaluation.steps import make_study
 from bidsdecode.geometry import Geometry, Points
+from bidsdecode.inputs.brain import brain_sites
 from bidsdecode.inputs.dataset import Dataset
 from bidsdecode.inputs.features import Features
 from bidsdecode.inputs.files import require
-from bidsdecode.inputs.filters import select_events
 from bidsdecode.inputs.regions import RegionFiles, has_own_atlas, locate_regions
 from bidsdecode.inputs.requirements import require_aligned, require_lobes
 from bidsdecode.inputs.runs import Run, open_run, run_names
@@ -30,17 +29,20 @@ from bidsdecode.outputs.writer import require_free
 from bidsdecode.patterns import Patterns
 from bidsdecode.recipe import Recipe, Step
 from bidsdecode.specs import parse_values
-from bidsdecode.trials import Trials, codes
+from bidsdecode.trials import Trials
 from bidsdecode.workers import Workers
+from bidsdecode.workflow.requests import make_requests, review_rows
+from bidsdecode.workflow.tasks import (
+    NothingToDecodeError,
+    group_tasks,
+    needed_columns,
+    why_undecodable,
+)
 
 log = logging.getLogger(__name__)
 
 
-class NoSuchColumnError(DataError):
-    """No run of a task has a column that the settings name."""
-
-
-_NOT_THIS_TASK = (NoSuchColumnError, TooFewClassesError, NothingMatchedError)
+_NOT_THIS_TASK = (NothingToDecodeError, TooFewClassesError, NothingMatchedError, SingleRunError)
 
 
 @dataclass
@@ -80,7 +82,7 @@ def plan_participant(
     """A plan for each task."""
     with notes.collect(quiet=True) as found:
         try:
-            tasks = _group_tasks(dataset.sources(participant), recipe)
+            tasks = group_tasks(dataset.sources(participant), recipe)
         except BidsdecodeError as error:
             destination = Destination(root, recipe.name, participant)
             return [Plan(destination, recipe, notes=found, error=error)]
@@ -96,20 +98,35 @@ def plan_participant(
                 plan.error = error
         plan.notes = found + own
         plans.append(plan)
-    if not recipe.settings.task_id and not all(isinstance(p.error, _NOT_THIS_TASK) for p in plans):
-        for plan in plans:
-            plan.skipped = isinstance(plan.error, _NOT_THIS_TASK)
+    if not recipe.settings.task_id and len(plans) > 1:
+        _skip_side_tasks(plans, features)
     return plans
 
 
-def _group_tasks(tasks: dict[str, list[Source]], recipe: Recipe) -> dict[str, list[Source]]:
-    """Tasks stay apart, unless the steps decode the task or cross from one to another."""
-    pooled = set(recipe.pools_tasks)
-    if len(tasks) == 1 or pooled == {False}:
-        return tasks
-    if len(pooled) > 1:
-        raise UsageError("Some steps pool the tasks and some do not. Run them under two names.")
-    return {"": [source for sources in tasks.values() for source in sources]}
+def _skip_side_tasks(plans: list[Plan], features: Features | None) -> None:
+    """Skip the tasks that offer nothing to decode, unless all are such."""
+    reasons = []
+    for plan in plans:
+        reason = plan.error if isinstance(plan.error, _NOT_THIS_TASK) else None
+        # A task that could not even be opened is no loss either, if it has nothing to decode.
+        if plan.error and plan.events is None:
+            targets = needed_columns(plan.recipe, plan.sources[0], features)
+            if text := why_undecodable(plan.sources, targets):
+                reason = NothingToDecodeError(text)
+        reasons.append(reason)
+    if all(reasons):
+        return
+    for plan, reason in zip(plans, reasons):
+        if reason:
+            plan.error, plan.skipped = reason, True
+
+
+def fail_lone_runs(plans: list[Plan]) -> None:
+    """A task that others have several runs of is no side task, so a single run of it is a failure."""
+    analysed = {plan.destination.task for plan in plans if not plan.error}
+    for plan in plans:
+        if isinstance(plan.error, SingleRunError) and plan.destination.task in analysed:
+            plan.skipped = False
 
 
 def _check(plan: Plan, features: Features | None) -> None:
@@ -139,7 +156,7 @@ def _check(plan: Plan, features: Features | None) -> None:
     plan.events = events = plan.seen_by(recipe.steps[0], events)
     limits.check(len(events), limits.TRIALS, "trials", plan.destination.title)
     _check_columns(runs, events, recipe)
-    plan.requests, plan.trials = _requests(runs, events, recipe)
+    plan.requests, plan.trials = make_requests(runs, events, recipe)
 
     blank = Points(np.arange(0), np.empty((0, 3)))
     nothing = np.empty((len(plan.trials), 0), np.float32)
@@ -150,6 +167,7 @@ def _check(plan: Plan, features: Features | None) -> None:
             features.require_items(study.trials, step.settings)
         analysis = step.analysis.build()
         plan.problems[step.name] = analysis.problems(study) if hasattr(analysis, "problems") else []
+        review_rows(step, plan.seen_by(step, events), plan.problems[step.name], settings.per)
         plan.regions[step.name] = locate_regions(
             step.settings, plan.destination.participant, sources[0].space, sources[0].segmentation
         )
@@ -188,14 +206,18 @@ def _settled(recipe: Recipe, sources: list[Source]) -> Recipe:
 
 def _check_columns(runs: list[Run], events: Trials, recipe: Recipe) -> None:
     """Each column that the settings name must be in every run that has its own table."""
-    names = []
+    names, filters = [], []
     for step in recipe.steps:
         own = step.settings
-        filters = [parse_values(text, "")[0] for text in (*own.include, *own.exclude)]
-        names += [*own.target, *filters, *step.splitter.build().conditions]
+        filters += [parse_values(text, "")[0] for text in (*own.include, *own.exclude)]
+        names += [*own.target, *step.splitter.build().conditions]
         names += filter(None, (own.item, own.presentation, own.category))
-    for name in dict.fromkeys(names):
+    for name in dict.fromkeys(names + filters):
         lacking = [run for run in runs if run.trials.find(name) is None]
+        tasks_with_it = {run.source.task for run in runs if run not in lacking}
+        if tasks_with_it and name not in names:
+            # A filter leaves a task alone if none of its runs has the column.
+            lacking = [run for run in lacking if run.source.task in tasks_with_it]
         spellings = {run.trials.find(name) for run in runs} - {None}
         if len(spellings) > 1:
             raise DataError(
@@ -211,32 +233,5 @@ def _check_columns(runs: list[Run], events: Trials, recipe: Recipe) -> None:
                 crossed or any(spellings <= run.source.entities.keys() for run in runs)
             ):
                 continue
-            kind = DataError if spellings else NoSuchColumnError
+            kind = DataError if spellings else NothingToDecodeError
             raise kind(f"{lacking[0].source.events} has {lacking[0].trials.explain_missing(name)}")
-
-
-def _requests(runs: list[Run], events: Trials, recipe: Recipe) -> tuple[list[Request], Trials]:
-    """What to estimate from each run, and the table of those patterns."""
-    if recipe.settings.per == "trial":
-        sizes = [len(run.trials) for run in runs]
-        return [Request(run, np.arange(size), size) for run, size in zip(runs, sizes)], events
-    settings = recipe.steps[0].settings
-    rows, labelled = select_events(events, settings)
-    wanted = np.any([labelled[target] != "" for target in settings.target], axis=0)
-    crossed = [column for step in recipe.steps for column in step.splitter.build().conditions]
-    columns = [*settings.target, *filter(None, [settings.item, settings.presentation]), *crossed]
-    requests, tables, orders, start = [], [], [], 0
-    condition = codes(*(labelled[column] for column in columns))
-    for run in runs:
-        own = wanted & (rows >= start) & (rows < start + len(run.trials))
-        pattern, table = group_events(run.trials, rows[own] - start, labelled.take(own), columns)
-        requests.append(Request(run, pattern, len(table)))
-        tables.append(table)
-        orders.append(condition[own].tolist())
-        start += len(run.trials)
-    trials = Trials.concatenate(tables)
-    if interleaved(orders) and len(set(map(tuple, orders))) > 1:
-        # Conditions that are mixed afresh in each run have no place in time.
-        timeless = {name: values for name, values in trials.columns.items() if name != "onset"}
-        trials = replace(trials, columns=timeless, onset=np.full(len(trials), np.nan))
-    return requests, trials

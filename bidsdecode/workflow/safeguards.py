@@ -16,7 +16,7 @@ from bidsdecode.estimation.leakage import Separation, choose_separation
 from bidsdecode.estimation.levelling import plan_levelling
 from bidsdecode.estimation.shift import event_kinds
 from bidsdecode.estimation.targets import Target
-from bidsdecode.inputs.filters import select_trials
+from bidsdecode.inputs.filters import select_events
 from bidsdecode.settings import Settings
 from bidsdecode.trials import codes, is_continuous, members
 from bidsdecode.workflow.plan import Plan
@@ -50,7 +50,7 @@ def _targets(plan: Plan) -> list[Target]:
     found = {}
     for step in plan.recipe.steps:
         settings = step.settings
-        rows, trials = select_trials(plan.events, settings)
+        rows, trials = select_events(plan.seen_by(step, plan.events), settings)
         crossed = (trials[column] for column in step.splitter.build().conditions)
         conditions = members(codes(np.zeros(len(rows)), *crossed))
         labelled = np.any([trials[name] != "" for name in settings.target], axis=0)
