@@ -34,7 +34,7 @@ def test_a_single_run_is_advised_and_decoded_by_block(tmp_path, caplog):
     analyse(tmp_path, cv="contiguous")
     assert "--per block" in caplog.text
     caplog.clear()
-    assert value(analyse(tmp_path, cv="contiguous", per="block").scores) > 0.85
+    assert value(analyse(tmp_path, cv="contiguous", per="block").frame()) > 0.85
     assert "--per block" not in caplog.text
     found = saved_patterns(tmp_path)[1]
     assert "".join(found["trial_type"]) == "abbabaababbaab"
@@ -59,7 +59,7 @@ def test_blocks_of_unequal_length_are_levelled(tmp_path):
     rng = np.random.default_rng(0)
     orders = [rng.permutation(list("aaaabbbb")) for _ in range(5)]
     study(tmp_path, [blocks(order, np.where(order == "a", 9, 2)) for order in orders], 0)
-    scores = analyse(tmp_path, per="block", decoder="gnb", permutations=50).scores
+    scores = analyse(tmp_path, per="block", decoder="gnb", permutations=50).frame()
     _, found, sidecar = saved_patterns(tmp_path)
     assert len(found) == 40 and sidecar["NoiseLevelled"]
     assert scores["p"][0] > 0.05
@@ -71,5 +71,5 @@ def test_haxbys_pictures_make_eight_blocks_a_run(tmp_path):
     if not files:
         pytest.skip("BIDSDECODE_TEST_DATA has no layouts/ds105")
     study(tmp_path, [read_tsv(path) for path in files], 0.3)
-    scores = analyse(tmp_path, per="block", permutations=30).scores
+    scores = analyse(tmp_path, per="block", permutations=30).frame()
     assert scores["n_trials"][0] == 32 and value(scores) > 0.9 and scores["p"][0] < 0.05

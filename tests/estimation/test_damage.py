@@ -120,14 +120,14 @@ def test_one_ready_made_pattern_in_two_runs_is_refused(tmp_path, repeated):
     if repeated:
         assert "volume 19" in failure(tmp_path, betas=betas)
     else:
-        assert analyse(tmp_path, betas=betas).scores is not None
+        assert analyse(tmp_path, betas=betas).scores[0].n_trials == 24
 
 
 @pytest.mark.parametrize("decoder", ["lda", "gnb", "svm", "logistic", "correlation"])
 def test_the_unit_of_patterns_does_not_matter(decoder):
     X, y, runs = planted(effect=0.25)
     found = [
-        bidsdecode.decode(X * unit, y, runs, decoder=decoder, permutations=0).scores["value"][0]
+        bidsdecode.decode(X * unit, y, runs, decoder=decoder, permutations=0).frame()["value"][0]
         for unit in (1, 1e-20, 1e12, 1e30)
     ]
     assert found[0] > 0.45

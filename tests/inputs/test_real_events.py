@@ -53,8 +53,8 @@ def test_side_tasks_are_skipped_unless_asked_for_or_damaged(tmp_path):
     edit_table(move_run(bids, 4, "rest"), lambda frame: frame[:0])
     write_tsv(move_run(bids, 5, "film"), pd.DataFrame({"onset": [0, 4e4, 8e4], "duration": 1}))
     move_run(bids, 6, "once")
-    assert set(analyse(tmp_path).scores["task"]) == {"a"}
-    assert analyse(tmp_path, cv="cross:column=task,train=a,test=once").scores["n_trials"][0] == 10
+    assert set(analyse(tmp_path).frame()["task"]) == {"a"}
+    assert analyse(tmp_path, cv="cross:column=task,train=a,test=once").frame()["n_trials"][0] == 10
     for task in ("rest", "film", "once"):
         with pytest.raises(BidsdecodeError):
             analyse(tmp_path, task_id=task)
@@ -68,7 +68,7 @@ def test_a_filter_leaves_the_task_without_its_column_whole(tmp_path):
     for number in (3, 4):
         edit_table(move_run(bids, number, "b"), lambda f: f.assign(rt=["n/a", "1", "1"] * 4))
     for cv, tested in (("train=a,test=b", 16), ("train=b,test=a", 24)):
-        scores = analyse(tmp_path, cv=f"cross:column=task,{cv}", exclude="rt=n/a").scores
+        scores = analyse(tmp_path, cv=f"cross:column=task,{cv}", exclude="rt=n/a").frame()
         assert scores["n_trials"][0] == tested
     edit_table(one(bids, "*run-4_events.tsv"), lambda frame: frame.drop(columns="rt"))
     with pytest.raises(BidsdecodeError, match="run-4"):
