@@ -102,7 +102,7 @@ def _read_by_analysis(name: str, step: Step, now: Situation) -> str:
 
 
 def _read_by_any_plugin(name: str, step: Step, now: Situation) -> str:
-    if step.settings.per == "condition" or any(name not in _unused(c, step) for c in step.choices):
+    if step.settings.per != "trial" or any(name not in _unused(c, step) for c in step.choices):
         return ""
     return f"neither {step.analysis} nor its splitter or selectors use it"
 

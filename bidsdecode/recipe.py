@@ -125,7 +125,7 @@ def make_recipe(given: Mapping[str, Any], recorded: Layer | None = None) -> Reci
     steps = [step for step in steps if step.name not in settings.skip_step]
     if not steps:
         raise UsageError("--skip-step leaves no step to run.")
-    if settings.per == "condition":
+    if settings.per != "trial":
         _require_one_set_of_conditions(steps)
     return Recipe(name, settings, tuple(steps), registry, layers[-1].shared, left_out)
 
@@ -275,8 +275,8 @@ def _require_one_set_of_conditions(steps: list[Step]) -> None:
     for key in SHAPE_CONDITIONS:
         if len({getattr(step.settings, key) for step in steps}) > 1:
             raise UsageError(
-                f"With --per condition, {flag(key)} shapes the patterns, which all steps share. "
-                "Give every step the same, or run them under separate names."
+                f"With --per block or condition, {flag(key)} shapes the patterns, which all steps "
+                "share. Give every step the same, or run them under separate names."
             )
 
 

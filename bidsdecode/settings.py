@@ -115,8 +115,9 @@ class Settings:
     estimator: str | None = setting(
         None, PATTERNS, "PLUGIN", "how patterns are estimated; `lss`, or `betas` when there are "
         "only ready-made ones")
-    per: Literal["trial", "condition"] = setting(
-        "trial", PATTERNS, None, "one pattern for each trial, or for each condition and run")
+    per: Literal["trial", "block", "condition"] = setting(
+        "trial", PATTERNS, None, "one pattern for each trial, for each stretch of like trials, or "
+        "for each condition and run")
     confounds: tuple[str, ...] = setting(
         ("auto",), PATTERNS, "NAME", "`auto`, `none`, nilearn's strategy names, or columns "
         "(`*` is a wildcard)")

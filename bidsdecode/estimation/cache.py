@@ -7,17 +7,15 @@ from dataclasses import asdict, astuple
 from functools import cache
 from pathlib import Path
 from typing import Any
-from zipfile import BadZipFile
 
 import numpy as np
 import xxhash
 
 from bidsdecode import __version__
-from bidsdecode.checkpoints import digest
+from bidsdecode.checkpoints import digest, load_arrays, store_arrays
 from bidsdecode.estimation.estimate import Estimates, Request
 from bidsdecode.estimation.shift import Shift
 from bidsdecode.inputs.opening import readable
-from bidsdecode.outputs.atomic import atomic
 from bidsdecode.registry import Choice
 from bidsdecode.settings import Settings
 
@@ -56,20 +54,18 @@ def pattern_key(requests: Sequence[Request], estimator: Choice, settings: Settin
 
 
 def load(folder: Path, key: str) -> Estimates | None:
-    try:
-        with np.load(folder / f"{key}.npz") as stored:
-            about = json.loads(str(stored["about"]))
-            shifts = {task: Shift(**shift) for task, shift in about["shifts"].items()}
-            arrays = {name: stored[name] for name in ("values", "sites", "kept", "lost")}
-            motion = stored.get("motion")
-            return Estimates(**arrays, motion=motion, shifts=shifts, unusable=about["unusable"])
-    except (OSError, EOFError, ValueError, KeyError, BadZipFile):
+    stored = load_arrays(folder / f"{key}.npz")
+    if stored is None:
         return None
+    about = json.loads(str(stored["about"]))
+    shifts = {task: Shift(**shift) for task, shift in about["shifts"].items()}
+    arrays = {name: stored[name] for name in ("values", "sites", "kept", "lost")}
+    motion = stored.get("motion")
+    return Estimates(**arrays, motion=motion, shifts=shifts, unusable=about["unusable"])
 
 
 def store(folder: Path, key: str, estimates: Estimates) -> None:
     shifts = {task: asdict(shift) for task, shift in estimates.shifts.items()}
     about = json.dumps({"shifts": shifts, "unusable": estimates.unusable})
     arrays: dict[str, Any] = {k: v for k, v in vars(estimates).items() if isinstance(v, np.ndarray)}
-    with atomic(folder / f"{key}.npz") as partial, partial.open("wb") as stream:
-        np.savez(stream, about=about, **arrays)
+    store_arrays(folder / f"{key}.npz", arrays | {"about": about})

@@ -58,7 +58,7 @@ def likeness(record: Record) -> Record:
         own = {key: value for key, value in step.items() if key != "permutations"}
         own["mask"] = sorted(map(mask_name, step.get("mask", [])))
         own["atlas"] = step.get("atlas") and mask_name(step["atlas"])
-        if record.get("per") == "condition":
+        if record.get("per") in ("block", "condition"):
             alike |= {key: step.get(key) for key in SHAPE_CONDITIONS}
         if step["level"] == "participant":
             alike["step"].append(own)

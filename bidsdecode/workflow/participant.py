@@ -25,7 +25,7 @@ from bidsdecode.workers import Workers
 from bidsdecode.workflow import memory
 from bidsdecode.workflow.dry_run import describe_plan
 from bidsdecode.workflow.patterns import describe_data, make_patterns, save_patterns
-from bidsdecode.workflow.plan import Plan, plan_participant
+from bidsdecode.workflow.plan import Plan, fail_lone_runs, plan_participant
 from bidsdecode.workflow.reestimate import reestimate
 
 log = logging.getLogger(__name__)
@@ -45,6 +45,7 @@ def run_participants(bids_dir: Path, root: Path, recipe: Recipe, keep_all: bool)
         for participant in dataset.participants()
         for plan in plan_participant(participant, dataset, recipe, root, features)
     ]
+    fail_lone_runs(plans)
     _check_exclusions(plans, recipe)
     if settings.dry_run:
         return _dry_run(plans, recipe)
