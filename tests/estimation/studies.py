@@ -45,8 +45,10 @@ def save(folder, runs):
         data = (500 + values.T).reshape(-1, 2, 2, len(values)).astype("f4")
         image = nib.Nifti1Image(data, np.eye(4))
         image.header["pixdim"][4] = TR
-        image.to_filename(prepared / f"{stem}_desc-preproc_bold.nii")
-        (prepared / f"{stem}_desc-preproc_bold.json").write_text(json.dumps({"RepetitionTime": TR}))
+        image.to_filename(prepared / f"{stem}_space-T1w_desc-preproc_bold.nii")
+        (prepared / f"{stem}_space-T1w_desc-preproc_bold.json").write_text(
+            json.dumps({"RepetitionTime": TR})
+        )
 
 
 def analyse(folder, **settings):
