@@ -26,7 +26,7 @@ _NAMED_IN_SIDECARS = ("subject", "session", "task", "acquisition", "run", "space
 _TAGS = {"name": "participants", "entities": [{"name": "subject", "pattern": "/sub-([^/_]+)"}]}
 #: A participant's folders and files that no analysis reads.
 _UNUSED = (
-    r"^/sub-[^/]+/(ses-[^/]+/)?(dwi|fmap|log|beh|eeg|meg|ieeg|perf|pet)$",
+    r"/(dwi|fmap|log|beh|eeg|meg|ieeg|perf|pet)$",
     r"/figures/(?!.*summary_bold\.html$)",
     r"_(xfm|boldref|sbref|probseg|physio|stim)\.[^/]*$",
 )
@@ -166,35 +166,40 @@ class Layout:
     @cached_property
     def _index(self) -> dict[str, dict[Path, list[BidsFile]]]:
         """Files by participant ("" for the top) and by folder, relative to the root."""
-        root = self.root.resolve()
+        inheritable = [*self.root.glob("[!.]*events.tsv"), *self.root.glob("[!.]*bold.json")]
         index: dict[str, dict[Path, list[BidsFile]]] = defaultdict(lambda: defaultdict(list))
-        for found in sorted(_find_files(root, self.wanted)):
-            relative = Path(found).relative_to(root)
+        for path in sorted(inheritable + self._participants_files(), key=str):
+            relative = path.relative_to(self.root)
             *folders, name = relative.parts
-            below = folders[1:-1]
-            if all(folder.startswith("ses-") for folder in below):
-                file = replace(parse_name(Path(todays_file_name(name))), path=self.root / relative)
-                index[folders[0].removeprefix("sub-") if folders else ""][relative.parent].append(
-                    file
-                )
+            if all(folder.startswith("ses-") for folder in folders[1:-1]):
+                owner = folders[0].removeprefix("sub-") if folders else ""
+                file = replace(parse_name(Path(todays_file_name(name))), path=path)
+                index[owner][relative.parent].append(file)
         return dict(index)
 
+    def _participants_files(self) -> list[Path]:
+        if len(self.wanted) == 1:
+            # Even ignoring a folder takes pybids time, so one participant is indexed from within.
+            return _find_files(self.root / f"sub-{min(self.wanted)}")
+        labels = "|".join(map(re.escape, self.wanted)) or "[^/.]+"
+        return _find_files(self.root, rf"^/(?!sub-({labels})(/|$))")
 
-def _find_files(root: Path, participants: Collection[str]) -> list[str]:
-    """The files of ``participants``, or of all, and the top's events and sidecars."""
-    labels = "|".join(map(re.escape, participants)) or "[^/.]+"
-    others = rf"^/(?!sub-({labels})(/|$)|[^/]*(events\.tsv|bold\.json)$)"
-    ignore = [re.compile(pattern) for pattern in (others, *_UNUSED)]
-    indexer = BIDSLayoutIndexer(index_metadata=False, ignore=ignore)
+
+def _find_files(folder: Path, *ignore: str) -> list[Path]:
+    """What pybids finds under ``folder``. ignore: patterns for paths that start at it with "/"."""
+    if not folder.is_dir():
+        return []
+    real, patterns = folder.resolve(), [re.compile(pattern) for pattern in (*ignore, *_UNUSED)]
+    indexer = BIDSLayoutIndexer(index_metadata=False, ignore=patterns)
     try:
         with warnings.catch_warnings(action="ignore"):
-            layout = BIDSLayout(root, validate=False, config=[_TAGS], indexer=indexer)
+            layout = BIDSLayout(real, validate=False, config=[_TAGS], indexer=indexer)
     except (AttributeError, TypeError) as error:
         raise InvalidBIDSError(
-            f"pybids cannot read {root / 'dataset_description.json'} ({error}). It must hold an "
+            f"pybids cannot read {folder / 'dataset_description.json'} ({error}). It must hold an "
             'object, and any GeneratedBy must be a list, such as [{"Name": "fMRIPrep"}].'
         ) from None
-    return list(layout.get(return_type="filename"))
+    return [folder / Path(found).relative_to(real) for found in layout.get(return_type="filename")]
 
 
 def natural_order(text: str) -> list[Any]:

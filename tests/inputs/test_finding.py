@@ -92,7 +92,16 @@ def test_odd_roots_and_dangling_links_do_not_stop_the_index(tmp_path):
         (root / name).symlink_to("nowhere")
     (tmp_path / "link").symlink_to(root)
     given = tmp_path / "link" / "sub-7" / ".."
-    assert sources(given)[0].events.is_relative_to(given)
+    for asked in ((), ("7",), ("7", "8")):
+        assert sources(given, participant_label=asked)[0].events.is_relative_to(given)
+
+
+def test_a_description_that_pybids_cannot_read_is_named(tmp_path):
+    add_run(tmp_path)
+    about = {"DatasetType": "derivative", "GeneratedBy": {"Name": "SPM"}}
+    put(tmp_path / PREP, "dataset_description.json", about)
+    with pytest.raises(BidsdecodeError, match="GeneratedBy must be a list"):
+        sources(tmp_path)
 
 
 def test_native_runs_of_fmriprep_are_pooled_only_when_asked_for(tmp_path):
