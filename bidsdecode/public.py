@@ -22,6 +22,7 @@ from bidsdecode.inference import binomial_p, p_value
 from bidsdecode.inputs.features import Features, read_features
 from bidsdecode.inputs.lobes import LOBES
 from bidsdecode.inputs.tables import read_table
+from bidsdecode.outputs.formats import write_table
 from bidsdecode.patterns import Patterns, Region
 from bidsdecode.report.brains import outlines
 from bidsdecode.report.canvas import COLOURS
@@ -86,6 +87,7 @@ __all__ = [
     "rank_accuracy",
     "read_features",
     "read_table",
+    "write_table",
     "run",
     "side_by_side",
     "sign_flip_p",

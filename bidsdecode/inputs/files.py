@@ -27,18 +27,23 @@ def require(*paths: Path) -> None:
         )
 
 
-def read_text(path: Path) -> str:
+def read_bytes(path: Path) -> bytes:
     require(path)
     limits.check(path.stat().st_size, limits.TABLE_BYTES, "bytes", path)
     try:
-        return path.read_text(encoding="utf-8-sig")
+        return path.read_bytes()
+    except OSError as error:
+        raise MissingInputError(f"Cannot read {path}: {error.strerror}.") from None
+
+
+def read_text(path: Path) -> str:
+    try:
+        return read_bytes(path).decode("utf-8-sig")
     except UnicodeDecodeError:
         raise DataError(
             f"{path} is not UTF-8 text; its encoding may be UTF-16 or Windows-1252. "
             "Save it again as UTF-8."
         ) from None
-    except OSError as error:
-        raise MissingInputError(f"Cannot read {path}: {error.strerror}.") from None
 
 
 def read_json(path: Path) -> dict[str, Any]:

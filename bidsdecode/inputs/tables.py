@@ -1,32 +1,43 @@
-"""Reads tables that people typed. Every cell stays the text that it was."""
+"""Reads tables: those that people typed by what they mean, and our own to the letter."""
 
 import csv
 import re
-import unicodedata
-from dataclasses import dataclass
+from collections.abc import Collection
+from dataclasses import dataclass, field
+from io import StringIO
 from pathlib import Path
-from typing import Any
-from zipfile import BadZipFile
 
 import numpy as np
 
+from bidsdecode import limits
 from bidsdecode.arrays import Floats, Texts
 from bidsdecode.errors import DataError, listing, suggestion
-from bidsdecode.inputs.files import read_text, require
+from bidsdecode.inputs.files import absence, read_bytes
+from bidsdecode.inputs.numerals import decimal_mark, is_plain, respell
+from bidsdecode.inputs.spelling import as_label, unescaped
+from bidsdecode.inputs.table_files import Row, read_rows
+from bidsdecode.inputs.table_shape import are_row_numbers, find_table
 from bidsdecode.trials import numbers
 
-_WHOLE_FLOAT = re.compile(r"(-?(?:0|[1-9]\d*))\.0+")
-_QUOTED = re.compile(r'"((?:[^"]|"")*)"')
-_Rows = list[tuple[int, list[str]]]
+__all__ = ["Sheet", "as_label", "read_saved_table", "read_table"]
+
+_Cells = dict[str, tuple[str, ...]]
+_FORMAT_VERSION = re.compile(rb'"FormatVersion": (\d+)')
 
 
 @dataclass(frozen=True)
 class Sheet:
-    """A table's cells by column, "" where missing, and the file's line for each row."""
+    """A table's cells by column, "" where missing, and the file's line for each row.
+
+    doubts: for a column of numbers, the cells that have no one meaning, each with the reason.
+    row_numbers: a leading column without a name, which is not among the ``cells``.
+    """
 
     path: Path
-    cells: dict[str, tuple[str, ...]]
+    cells: _Cells
     lines: list[int]
+    doubts: dict[str, dict[str, str]] = field(default_factory=dict)
+    row_numbers: tuple[str, ...] = ()
 
     def __len__(self) -> int:
         return len(self.lines)
@@ -47,95 +58,90 @@ class Sheet:
         """The column as finite numbers; NaN where it is missing."""
         texts = self.texts(name)
         values = numbers(texts)
-        for row in np.flatnonzero(~np.isfinite(values) & (texts != "") & (texts != "NaN")):
-            comma = re.fullmatch(r"-?\d*,\d+", texts[row])
-            advice = (
-                "Use a decimal point, not a decimal comma" if comma else "Write a number or n/a"
-            )
-            raise DataError(
-                f'{self.path}, line {self.lines[row]}: {name} is "{texts[row]}". {advice}.'
-            )
+        words = set(texts[~np.isfinite(values)].tolist()) - {"", "NaN", "NA"}
+        self.refuse(name, words or self.doubts.get(name, ()))
         return values
 
-
-def as_label(text: str) -> str:
-    """One spelling for each label: ``1.0`` is ``1``, and accents are composed."""
-    whole = _WHOLE_FLOAT.fullmatch(text)
-    return whole[1] if whole else unicodedata.normalize("NFC", text)
-
-
-def read_table(path: Path, standard: tuple[str, ...] = ()) -> Sheet:
-    """Read a TSV, CSV or XLSX file. The ``standard`` column names may have any letter case."""
-    rows = _workbook_rows(path) if path.suffix.lower() == ".xlsx" else _text_rows(path)
-    rows = [(line, [cell.strip() for cell in cells]) for line, cells in rows]
-    rows = [(line, cells) for line, cells in rows if any(cells)]
-    if not rows:
-        raise DataError(f"{path} has only blank lines.")
-    (first, header), body = rows[0], rows[1:]
-    width = max(column for column, name in enumerate(header, 1) if name)
-    for line, cells in body:
-        if len(cells) < width or any(cells[width:]):
-            title = " Is it a title above the header? Delete it." if width == 1 else ""
-            raise DataError(
-                f"{path}, line {line}: {len(cells)} cells, but the header on line {first} has "
-                f"{width}.{title or ' Give each row a cell for each column, with n/a if empty.'}"
-            )
-    columns = zip(*(cells[:width] for _, cells in body)) if body else [()] * width
-    named: dict[str, tuple[str, ...]] = {}
-    for number, (name, column) in enumerate(zip(header, columns), 1):
-        if not (name or any(column)):
-            continue
-        name = unicodedata.normalize("NFC", name) or f"column{number}"
-        name = name.lower() if name.lower() in standard and name.lower() not in header else name
-        if name in named:
-            raise DataError(f'{path} has two columns named "{name}". Rename one.')
-        named[name] = tuple("" if cell == "n/a" else cell for cell in column)
-    return Sheet(path, named, [line for line, _ in body])
+    def refuse(self, name: str, cells: Collection[str]) -> None:
+        """Name the first of these ``cells`` in a column of numbers, if it has any."""
+        for line, cell in zip(self.lines, self.cells.get(name, ()) if cells else ()):
+            if cell in cells or as_label(cell) in cells:
+                why = self.doubts.get(name, {}).get(cell, "among numbers. Write a number or n/a")
+                raise DataError(f'{self.path}, line {line}: {name} is "{cell}", {why}.')
 
 
-def _text_rows(path: Path) -> _Rows:
-    text = read_text(path)
-    if "\0" in text:
-        raise DataError(f"{path} is not UTF-8 text; it may be UTF-16. Save it again as UTF-8.")
-    lines = text.split("\n")
-    top = "\n".join([line for line in lines[:50] if line.strip()][:5])
-    if path.suffix.lower() == ".csv" and "\t" not in top:
-        header = top.partition("\n")[0]
-        reader = csv.reader(lines, delimiter=max(",;", key=header.count), strict=True)
-        try:
-            return [(reader.line_num, cells) for cells in reader]
-        except csv.Error:
-            raise DataError(
-                f"{path}, line {reader.line_num}: a quote is not closed. Close it, or save the "
-                "table as TSV."
-            ) from None
-    if "\t" not in top:
-        for separator, name in ((";", "semicolons"), (",", "commas"), (" ", "spaces")):
-            if top and all(separator in line.strip() for line in top.split("\n")):
-                raise DataError(f"{path} has {name} between its columns. Save it with tabs.")
-    tabs = top.partition("\n")[0].count("\t")
-    return [(number, _split(line, tabs)) for number, line in enumerate(lines, 1)]
+def read_table(path: Path, standard: tuple[str, ...] = (), max_rows: int = limits.TRIALS) -> Sheet:
+    """Read a text table or a workbook. Numbers come back in their plain spelling.
+
+    standard: column names that may have any letter case, and spaces for underscores.
+    """
+    if version := _saved_version(path):
+        return read_saved_table(path, version)
+    rows = read_rows(path, max_rows, min_columns=2 if standard else 1)
+    header, body = find_table(path, rows, standard)
+    limits.check(len(body), max_rows, "rows", path)
+    columns, row_numbers = list(zip(header, _columns(header, body))), ()
+    while len(columns) > 1 and are_row_numbers(*columns[0]):
+        row_numbers = columns.pop(0)[1]
+    cells: _Cells = {}
+    for number, (name, column) in enumerate(columns, 1):
+        if name or any(column):
+            name = _standard_name(name, standard, header) or f"column{number}"
+            if name in cells:
+                raise DataError(f'{path} has two columns named "{name}". Rename one.')
+            cells[name] = column
+    doubts = _respell_numbers(cells)
+    return Sheet(path, cells, [line for line, _ in body], doubts, row_numbers)
 
 
-def _split(line: str, tabs: int) -> list[str]:
-    """Quotes count only around a whole cell, so that a stray one cannot merge cells or rows."""
-    if '"' not in line:
-        return line.split("\t")
-    if line.rstrip().count("\t") > tabs:
-        return next(csv.reader([line], delimiter="\t"))
-    cells = [(cell, _QUOTED.fullmatch(cell.strip())) for cell in line.split("\t")]
-    return [quoted[1].replace('""', '"') if quoted else cell for cell, quoted in cells]
-
-
-def _workbook_rows(path: Path) -> _Rows:
-    from openpyxl import load_workbook
-
-    require(path)
+def read_saved_table(path: Path, version: int) -> Sheet:
+    """A table that bidsdecode wrote in this format ``version``. Nothing is guessed."""
     try:
-        sheet: Any = load_workbook(path, data_only=True).worksheets[0]
-    except (BadZipFile, KeyError, ValueError, OSError):
-        raise DataError(f"{path} is not an Excel workbook. Save it again as XLSX or TSV.") from None
+        text = read_bytes(path).decode("utf-8-sig")
+        reader = csv.reader(StringIO(text, newline=""), delimiter="\t", strict=True)
+        rows = [Row(reader.line_num, cells) for cells in reader if cells]
+    except (UnicodeDecodeError, csv.Error):
+        rows = []
+    if len({len(cells) for _, cells in rows}) != 1:
+        raise DataError(f"{path} was changed since it was written. Restore it, or run again.")
+    # Version 1 wrote formulas unguarded, so an apostrophe there belongs to the label.
+    if version > 1 and "'" in text:
+        rows = [Row(line, list(map(unescaped, cells))) for line, cells in rows]
+    header, body = rows[0].cells, rows[1:]
+    return Sheet(path, dict(zip(header, _columns(header, body))), [line for line, _ in body])
+
+
+def _saved_version(path: Path) -> int:
+    """The format version in the sidecar of a table of ours that is given as input; else 0."""
+    sidecar = path.with_suffix(".json")
+    if path.suffix != ".tsv" or absence(sidecar):
+        return 0
+    found = _FORMAT_VERSION.search(read_bytes(sidecar))
+    return int(found[1]) if found else 0
+
+
+def _columns(header: list[str], body: list[Row]) -> list[tuple[str, ...]]:
+    columns = zip(*(cells for _, cells in body)) if body else [()] * len(header)
     return [
-        (line, ["" if cell is None else str(cell) for cell in cells])
-        for line, cells in enumerate(sheet.iter_rows(values_only=True), 1)
+        tuple("" if cell == "n/a" else cell for cell in column) if "n/a" in column else column
+        for column in columns
     ]
+
+
+def _standard_name(name: str, standard: tuple[str, ...], header: list[str]) -> str:
+    usual = name.lower().replace(" ", "_")
+    return usual if usual in standard and usual not in header else name
+
+
+def _respell_numbers(cells: _Cells) -> dict[str, dict[str, str]]:
+    """Change the columns of numbers to their plain spelling, and return the doubts that remain."""
+    names = [name for name, column in cells.items() if not is_plain(column)]
+    mark = decimal_mark(cells.values()) if names else ""
+    doubts = {}
+    for name in names:
+        plain, unsure = respell(name, cells[name], mark)
+        if plain:
+            cells[name] = tuple(plain.get(cell, cell) for cell in cells[name])
+        if unsure:
+            doubts[name] = unsure
+    return doubts

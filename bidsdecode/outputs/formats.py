@@ -1,6 +1,5 @@
 """Values to bytes on disk."""
 
-import csv
 import json
 from pathlib import Path
 from typing import Any
@@ -8,24 +7,32 @@ from typing import Any
 import pandas as pd
 from isal import igzip
 
+from bidsdecode.inputs.spelling import escaped
+
 
 def write_json(path: Path, content: Any) -> None:
     path.write_text(json.dumps(content, indent=2, ensure_ascii=False) + "\n", encoding="utf-8")
 
 
 def write_table(path: Path, frame: pd.DataFrame) -> None:
-    """An atlas has hundreds of tables, and ``to_csv`` takes nearly twice as long over each."""
-    with path.open("w", encoding="utf-8", newline="") as stream:
-        writer = csv.writer(stream, delimiter="\t", lineterminator="\n")
-        writer.writerow(frame.columns)
-        writer.writerows(zip(*(_cells(column) for _, column in frame.items())))
+    """As TSV. A label that a spreadsheet would compute gets an apostrophe in front."""
+    guarded = frame.copy(deep=False)
+    for place, (_, column) in enumerate(frame.items()):
+        if column.dtype.kind not in "biuf":
+            guarded.isetitem(place, column.astype(object).map(_guarded))
+    guarded.to_csv(
+        path,
+        sep="\t",
+        na_rep="n/a",
+        float_format="%.10g",
+        header=[escaped(str(name)) for name in frame.columns],
+        index=False,
+        lineterminator="\n",
+    )
 
 
-def _cells(column: pd.Series) -> list[Any]:
-    values = column.to_numpy(object, na_value="").tolist()
-    if column.dtype.kind == "f":
-        return ["n/a" if value == "" else f"{value:.10g}" for value in values]
-    return ["n/a" if value == "" else value for value in values]
+def _guarded(cell: Any) -> Any:
+    return (escaped(cell) or "n/a") if isinstance(cell, str) else cell
 
 
 def write_image(path: Path, image: Any, compress: bool = True) -> None:

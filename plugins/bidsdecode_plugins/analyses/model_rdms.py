@@ -21,11 +21,14 @@ def model_rdms(study: Study, problem: Problem, files: tuple[Path, ...]) -> dict[
             raise DataError(f'Two model RDMs are named "{name}". Rename one of the files.')
         models[name] = _read(path, problem.classes)
     first, numeric = [np.flatnonzero(problem.y == k)[0] for k in range(len(problem.classes))], []
-    for name in list(study.features.sheet.cells)[1:] if study.features and not files else ():
+    features = None if files else study.features
+    for name in list(features.sheet.cells)[1:] if features else ():
         column = problem.trials[name]
         values = column[first]
         # A feature that varies within a condition says nothing about it.
         if (values[problem.y] == column).all() and (values != "").all() and len(set(values)) > 1:
+            assert features
+            features.require_numbers(name, values)
             measured = numbers(values)
             if np.isnan(measured).any():
                 models[name] = (values[:, None] != values).astype(float)
@@ -53,14 +56,17 @@ def prepared(distances: Floats, how: Comparison) -> Floats:
 
 def _read(path: Path, classes: list[str]) -> Floats:
     table = read_features(path)
-    if lacking := [
-        name for name in classes if name not in table.items or name not in table.sheet.cells
-    ]:
+    if -1 in table.rows_of(classes) or table.key in classes:
+        # The conditions' names need not come first.
+        others = (name for name in table.whole.cells if name not in classes)
+        keys = (name for name in others if set(classes) <= set(table.whole.labels(name)))
+        table = table.by(next(keys, table.key))
+    rows, columns = table.rows_of(classes), table.columns_of(classes)
+    if lacking := [name for name, row, column in zip(classes, rows, columns) if row < 0 or not column]:
         raise DataError(
             f"{path} needs a row and a column for each condition, and lacks {', '.join(lacking[:20])}."
         )
-    rows = [table.items.tolist().index(name) for name in classes]
-    matrix = np.column_stack([table.sheet.numbers(name)[rows] for name in classes])
+    matrix = np.column_stack([table.sheet.numbers(name)[rows] for name in columns])
     # One triangle is enough.
     matrix = np.where(np.isnan(matrix), matrix.T, matrix)
     diagonal = np.nan_to_num(matrix.diagonal())

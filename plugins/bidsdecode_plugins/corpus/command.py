@@ -23,7 +23,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     parser.add_argument(
         "items",
         type=Path,
-        help="table with the items in its first column; its other columns are kept",
+        help="table of items: its first column of distinct words; the others are kept",
     )
     parser.add_argument("output", type=Path, help="the TSV file to write; it must not exist")
     parser.add_argument(
@@ -56,13 +56,16 @@ def _build(options: argparse.Namespace) -> None:
     import numpy as np
     import pandas as pd
 
-    from bidsdecode import UsageError, read_table
+    from bidsdecode import UsageError, numbers, read_table, write_table
     from bidsdecode_plugins.corpus.measures import cooccurrence, latent_semantics, words
 
     if options.output.exists():
         raise UsageError(f"{options.output} exists. Name a new file.")
     frame = pd.DataFrame(read_table(options.items).cells)
-    items = frame.iloc[:, 0].str.lower().tolist()
+    worded = [name for name in frame if np.isnan(numbers(frame[name].to_numpy(str))).any()]
+    key = next((name for name in worded if frame[name].is_unique), frame.columns[0])
+    frame.insert(0, key, frame.pop(key))
+    items = frame[key].str.lower().tolist()
     passages = [
         line for line in options.corpus.read_text(encoding="utf-8-sig").splitlines() if line.strip()
     ]
@@ -75,4 +78,4 @@ def _build(options: argparse.Namespace) -> None:
     verbs = cooccurrence(passages, items, [verb.lower() for verb in options.verbs], options.window)
     made |= dict(zip((f"verb_{verb}" for verb in options.verbs), verbs.T))
     frame = frame.assign(**{name: values for name, values in made.items() if name not in frame})
-    frame.to_csv(options.output, sep="\t", index=False, float_format="%.6g")
+    write_table(options.output, frame)
