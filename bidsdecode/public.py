@@ -87,9 +87,9 @@ __all__ = [
     "rank_accuracy",
     "read_features",
     "read_table",
-    "write_table",
     "run",
     "side_by_side",
     "sign_flip_p",
     "spread",
+    "write_table",
 ]

@@ -64,8 +64,8 @@ def _filled(sheet: Sheet, name: str) -> list[str]:
 def _entity(sheet: Sheet, name: str) -> list[str]:
     values = [value.removeprefix(_ENTITIES[name]) for value in _filled(sheet, name)]
     for line, value in zip(sheet.lines, values):
-        if not re.fullmatch("[A-Za-z0-9]+", value):
+        if not re.fullmatch("[A-Za-z0-9+]+", value):
             raise DataError(
-                f'{sheet.path}, line {line}: {name} is "{value}". Use letters and digits only.'
+                f'{sheet.path}, line {line}: {name} is "{value}". Use only letters, digits and +.'
             )
     return [str(int(value)) if name == "run" and value.isdigit() else value for value in values]

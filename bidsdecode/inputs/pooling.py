@@ -6,10 +6,11 @@ from pathlib import Path
 import numpy as np
 
 from bidsdecode.arrays import Texts
+from bidsdecode.inputs.features import Features
 from bidsdecode.inputs.numerals import gaps_among, is_error, mostly_numbers, value_of
 from bidsdecode.inputs.spelling import as_label
-from bidsdecode.inputs.tables import Sheet, read_table
-from bidsdecode.trials import is_continuous, levels, numbers
+from bidsdecode.inputs.tables import EVENT_COLUMNS, Sheet, read_table
+from bidsdecode.trials import Trials, is_continuous, levels, numbers
 
 
 def agree_on_spelling(tables: Sequence[dict[str, Texts]]) -> None:
@@ -43,11 +44,17 @@ def _one_spelling(runs: list[set[str]]) -> dict[str, str]:
     return changes
 
 
-def require_clear_numbers(name: str, values: Texts, tables: Iterable[Path | Sheet]) -> None:
-    """Refuse a target of numbers that has a cell with no one meaning, and name its file and line.
+def require_clear_numbers(
+    trials: Trials, targets: Iterable[str], files: Iterable[Path | None], features: Features | None
+) -> None:
+    """Refuse a target of numbers that has a cell with no one meaning, by file and line."""
+    tables: list[Path | Sheet] = [path for path in dict.fromkeys(files) if path]
+    for name in filter(None, map(trials.find, targets)):
+        _require_clear(name, trials[name], [*tables, features.whole] if features else tables)
 
-    A word among a few codes is a class. Among measurements it would make a class of each.
-    """
+
+def _require_clear(name: str, values: Texts, tables: Iterable[Path | Sheet]) -> None:
+    """A word among a few codes is a class. Among measurements it would make a class of each."""
     if not mostly_numbers(values.tolist()):
         return
     present = set(levels(values))
@@ -55,7 +62,6 @@ def require_clear_numbers(name: str, values: Texts, tables: Iterable[Path | Shee
     if not is_continuous(values[~np.isin(values, list(words))]):
         words = set(filter(is_error, words))
     for table in tables:
-        sheet = table if isinstance(table, Sheet) else read_table(table, (name.lower(),))
-        column = name if name in sheet.cells else name.lower()
-        doubted = sheet.doubts.get(column, {})
-        sheet.refuse(column, words | {cell for cell in doubted if as_label(cell) in present})
+        sheet = table if isinstance(table, Sheet) else read_table(table, EVENT_COLUMNS)
+        doubted = sheet.doubts.get(name, {})
+        sheet.refuse(name, words | {cell for cell in doubted if as_label(cell) in present})

@@ -19,8 +19,9 @@ from bidsdecode.inputs.table_files import Row, read_rows
 from bidsdecode.inputs.table_shape import are_row_numbers, find_table
 from bidsdecode.trials import numbers
 
-__all__ = ["Sheet", "as_label", "read_saved_table", "read_table"]
+__all__ = ["EVENT_COLUMNS", "Sheet", "as_label", "read_saved_table", "read_table"]
 
+EVENT_COLUMNS = ("onset", "duration", "trial_type")
 _Cells = dict[str, tuple[str, ...]]
 _FORMAT_VERSION = re.compile(rb'"FormatVersion": (\d+)')
 
@@ -116,8 +117,11 @@ def _saved_version(path: Path) -> int:
     sidecar = path.with_suffix(".json")
     if path.suffix != ".tsv" or absence(sidecar):
         return 0
-    found = _FORMAT_VERSION.search(read_bytes(sidecar))
-    return int(found[1]) if found else 0
+    about = read_bytes(sidecar)
+    if found := _FORMAT_VERSION.search(about):
+        return int(found[1])
+    # The beta series of version 1 do not state it.
+    return int(b'"HRFShift"' in about and b'"CensoredVolumes"' in about)
 
 
 def _columns(header: list[str], body: list[Row]) -> list[tuple[str, ...]]:

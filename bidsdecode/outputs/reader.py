@@ -18,7 +18,7 @@ from bidsdecode.inputs.images import Header, read_header, read_volumes
 from bidsdecode.inputs.layout import natural_order, parse_name
 from bidsdecode.inputs.regions import sample
 from bidsdecode.inputs.surfaces import with_meshes
-from bidsdecode.inputs.tables import read_table
+from bidsdecode.inputs.tables import Sheet, read_saved_table
 from bidsdecode.notes import Note
 from bidsdecode.outputs.dataset import FORMAT_VERSION
 from bidsdecode.outputs.migrations import migrated_manifest, migrated_score
@@ -102,7 +102,7 @@ class Saved:
         return [entry for entry in self.about["Index"] if entry["Kind"] == kind]
 
     def scores(self) -> list[Score]:
-        sheet = read_table(self.path.with_suffix(".tsv"))
+        sheet = self._sheet(self.path.with_suffix(".tsv"))
         columns = {
             name: (sheet.texts(name) if name in _TEXT_COLUMNS else sheet.numbers(name)).tolist()
             for name in sheet.cells
@@ -121,7 +121,7 @@ class Saved:
 
     def table(self, entry: Entry) -> pd.DataFrame:
         """A table's cells as text."""
-        return pd.DataFrame(read_table(self.file(entry)).cells, dtype=object)
+        return pd.DataFrame(self._sheet(self.file(entry)).cells, dtype=object)
 
     @cached_property
     def header(self) -> Header:
@@ -142,11 +142,14 @@ class Saved:
     def trials(self, entry: Entry) -> Trials:
         """The table of a beta series."""
         path = self.file(entry)
-        sheet = read_table(
+        sheet = self._sheet(
             path.with_name(path.name.partition(".")[0].replace("_hemi-L", "") + ".tsv")
         )
-        columns = {name: sheet.texts(name) for name in sheet.cells}
+        columns = {name: sheet.labels(name) for name in sheet.cells}
         return Trials.of_run(columns, self.participant, entry["Session"] or "", entry["Run"])
+
+    def _sheet(self, path: Path) -> Sheet:
+        return read_saved_table(path, self.about["FormatVersion"])
 
     def file(self, entry: Entry) -> Path:
         require(self.root / entry["Path"])

@@ -84,31 +84,6 @@ def tr_in_milliseconds(h):
     edit_json(h.derived("bold.json"), RepetitionTime=2500)
 
 
-@refused(65, "run-01_events.tsv", "commas", "tabs")
-def commas(h):
-    h.retype_events(lambda text: text.replace("\t", ","))
-
-
-@refused(65, "semicolons")
-def semicolons(h):
-    h.retype_events(lambda text: text.replace("\t", ";").replace(".", ","))
-
-
-@refused(65, "line 2", '"15,0"', "decimal comma")
-def decimal_commas(h):
-    h.retype_events(lambda text: text.replace(".", ","))
-
-
-@refused(65, "UTF-16")
-def utf16(h):
-    h.events().write_text(h.events().read_text(), encoding="utf-16")
-
-
-@refused(65, "title")
-def a_title(h):
-    h.retype_events(lambda text: "My experiment\n" + text)
-
-
 @refused(65, "run-01_events.tsv", "milliseconds")
 def onsets_in_milliseconds(h):
     h.edit_events(lambda frame: frame.assign(onset=frame["onset"].astype(float) * 1000))

@@ -21,14 +21,14 @@ def model_rdms(study: Study, problem: Problem, files: tuple[Path, ...]) -> dict[
             raise DataError(f'Two model RDMs are named "{name}". Rename one of the files.')
         models[name] = _read(path, problem.classes)
     first, numeric = [np.flatnonzero(problem.y == k)[0] for k in range(len(problem.classes))], []
-    features = None if files else study.features
-    for name in list(features.sheet.cells)[1:] if features else ():
+    if files or study.features is None:
+        return _varying(models)
+    for name in list(study.features.sheet.cells)[1:]:
         column = problem.trials[name]
         values = column[first]
         # A feature that varies within a condition says nothing about it.
         if (values[problem.y] == column).all() and (values != "").all() and len(set(values)) > 1:
-            assert features
-            features.require_numbers(name, values)
+            study.features.require_numbers(name, values)
             measured = numbers(values)
             if np.isnan(measured).any():
                 models[name] = (values[:, None] != values).astype(float)
@@ -39,6 +39,10 @@ def model_rdms(study: Study, problem: Problem, files: tuple[Path, ...]) -> dict[
         # The dimensions of an embedding mean little one by one.
         models = {} if len(numeric) > 30 else models
         models["all features"] = squareform(pdist(np.transpose(numeric)))
+    return _varying(models)
+
+
+def _varying(models: dict[str, Floats]) -> dict[str, Floats]:
     return {name: rdm for name, rdm in models.items() if np.ptp(rdm[np.triu_indices(len(rdm), 1)])}
 
 
@@ -62,7 +66,9 @@ def _read(path: Path, classes: list[str]) -> Floats:
         keys = (name for name in others if set(classes) <= set(table.whole.labels(name)))
         table = table.by(next(keys, table.key))
     rows, columns = table.rows_of(classes), table.columns_of(classes)
-    if lacking := [name for name, row, column in zip(classes, rows, columns) if row < 0 or not column]:
+    if lacking := [
+        name for name, row, column in zip(classes, rows, columns) if row < 0 or not column
+    ]:
         raise DataError(
             f"{path} needs a row and a column for each condition, and lacks {', '.join(lacking[:20])}."
         )
