@@ -38,6 +38,7 @@ def make_study(
 ) -> Study:
     settings = step.settings
     patterns = _at_ordinary_size(patterns)
+    features = features.matched(patterns.trials, settings) if features else None
     included, trials = included_trials(patterns.trials, settings)
     selectors = tuple(_seeded(choice.build(), settings.random_seed) for choice in step.selectors)
     model = Model(selectors, _seeded(step.decoder.build(), settings.random_seed))

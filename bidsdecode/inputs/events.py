@@ -8,12 +8,10 @@ import numpy as np
 from bidsdecode import limits
 from bidsdecode.arrays import Floats, Texts
 from bidsdecode.errors import DataError
-from bidsdecode.inputs.tables import Sheet, read_table
+from bidsdecode.inputs.tables import EVENT_COLUMNS, Sheet, read_table
 from bidsdecode.trials import codes
 
 log = logging.getLogger(__name__)
-
-_STANDARD = ("onset", "duration", "trial_type")
 
 
 def read_events(path: Path, times: Floats | None = None) -> dict[str, Texts]:
@@ -90,11 +88,9 @@ def read_pattern_table(path: Path) -> dict[str, Texts]:
 
 
 def _read(path: Path) -> Sheet:
-    sheet = read_table(path, _STANDARD)
-    limits.check(len(sheet), limits.EVENTS_PER_RUN, "rows", path)
-    return sheet
+    return read_table(path, EVENT_COLUMNS, limits.EVENTS_PER_RUN)
 
 
 def read_sheet(path: Path) -> Sheet:
-    """An events file as it is, whatever its length."""
-    return read_table(path, _STANDARD)
+    """An events file as it is, even one that is too long to model."""
+    return read_table(path, EVENT_COLUMNS)

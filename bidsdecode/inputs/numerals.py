@@ -64,6 +64,8 @@ def numeral(text: str) -> Numeral | None:
             fraction = "" if parts[2] is None else f".{parts[2]}"
             readings[mark] = f"{found['sign']}{whole}{fraction}{found['exponent'] or ''}"
     marks = "".join(mark for mark in ".," if mark in found["digits"])
+    if found["exponent"] and marks in readings:
+        readings = {marks: readings[marks]}
     return Numeral(readings, found["currency"] + (found["unit"] or ""), marks) if readings else None
 
 
@@ -75,8 +77,8 @@ def value_of(text: str) -> float | None:
 
 def is_plain(cells: Iterable[str]) -> bool:
     """A quick test for the columns that programs write, which need no closer look."""
-    text = "\n".join(cells)
-    if not _ONLY_PLAIN_SIGNS.fullmatch(text) or re.search(r"[-.](?:\n|\Z)|\.\d+\.", text):
+    text = "\n".join(cells) + "\n"
+    if not _ONLY_PLAIN_SIGNS.fullmatch(text) or "-\n" in text or ".\n" in text:
         return False
     return "." not in text or bool(_SURE_POINT.search(text))
 
@@ -115,16 +117,20 @@ def decimal_mark(columns: Iterable[Sequence[str]]) -> str:
     """The mark that most of a table's numbers prove; "" when none does."""
     votes: Counter[str] = Counter()
     for column in columns:
-        found = [numeral(cell) for cell in column[:100] if cell]
+        found = [numeral(cell) for cell in column[:20] if cell]
         if 2 * sum(map(bool, found)) > len(found):
             votes.update(one.sure_mark for one in found if one and one.sure_mark)
     return max(".,", key=votes.__getitem__) if votes else ""
 
 
-def respell(name: str, cells: Sequence[str], mark: str) -> tuple[dict[str, str], dict[str, str]]:
+def respell(
+    name: str, cells: Sequence[str], mark: str, of_trials: bool
+) -> tuple[dict[str, str], dict[str, str]]:
     """The plain spelling of a column's numbers, and the doubt about each cell that has none.
 
-    mark: the table's decimal mark. A column of labels gives neither.
+    A column of labels gives neither.
+    mark: the table's decimal mark.
+    of_trials: whether the rows are trials, not items.
     """
     gaps = gaps_among(cells)
     found = {cell: numeral(cell) for cell in dict.fromkeys(cells) if cell and cell not in gaps}
@@ -133,7 +139,7 @@ def respell(name: str, cells: Sequence[str], mark: str) -> tuple[dict[str, str],
     if not numerals or not _are_slips(words, [float(one.plain) for one in numerals.values()]):
         return {}, {}
     units = {one.unit for one in numerals.values()} - {""}
-    repeat = 2 * len(numerals) <= len(cells)
+    repeat = of_trials and 2 * len(numerals) <= len(cells)
     if units - {"%"} and name not in _TIMES and (repeat or name == "trial_type"):
         # "5 Hz" and "10 Hz", again and again, name conditions.
         return {}, {}

@@ -54,7 +54,8 @@ def _text_rows(path: Path, max_rows: int) -> Iterator[Row]:
         count = max(text.count("\n"), text.count("\r"))
         limits.check(count, max_rows, "rows", path)
     limits.check(max(map(text.count, "\t,;|")), limits.TABLE_CELLS, "cells", path)
-    lines = tidy(text).replace("\r\n", "\n").replace("\r", "\n").split("\n")
+    # Fixed-width exports pad their cells with NUL.
+    lines = tidy(text).replace("\0", "").replace("\r\n", "\n").replace("\r", "\n").split("\n")
     dialect = Detector().detect(_sample(lines), delimiters=list("\t,;|"))
     # A table of one column has no separator.
     return _split(lines, getattr(dialect, "delimiter", "") or "\t")
@@ -64,7 +65,7 @@ def _sample(lines: list[str]) -> str:
     """The first lines; fewer of a wide table, since detection takes time for each cell."""
     top = list(islice(filter(str.strip, lines), MARGIN))
     longest = max(map(len, top), default=1)
-    return "\n".join(top[: max(6, _SAMPLE_CHARACTERS // longest)])
+    return "\n".join(top[: max(5, _SAMPLE_CHARACTERS // longest)])
 
 
 def _split(lines: list[str], separator: str) -> Iterator[Row]:

@@ -12,6 +12,7 @@ from bidsdecode.inputs.table_files import MARGIN, Row
 _COMMENT = re.compile(r"sep=.?$|#.*: |```")
 _UNIT = re.compile(rf"{UNITS}|-|seconds|[(\[]\D+[)\]]")
 _TOTAL = re.compile(r"((grand )?totals?|sum|summe|gesamt|mean|average):?", re.IGNORECASE)
+_LIST_NAME = re.compile(r"(item|word|noun|name|concept)s?|stimulus|trial_type", re.IGNORECASE)
 # What pandas and R call the row numbers of a table that they read and wrote again.
 _UNNAMED = re.compile(r"|Unnamed: 0(\.\d)?|\.\.\.1|X|#")
 
@@ -76,7 +77,9 @@ def _is_title(rows: list[Row]) -> bool:
     filled = [_filled(row) for row in rows]
     fuller = next((number for number, count in enumerate(filled) if count > filled[0]), None)
     if fuller is None:
-        return False
+        # In a list of one column, only the words tell a title from the header.
+        is_phrase = max(filled) == 1 and " " in rows[0].cells[0]
+        return is_phrase and any(_LIST_NAME.fullmatch(row.cells[0]) for row in rows[1:3])
     if filled[0] == 1 and max(filled) > 2:
         return True
     left = next(column for column, cell in enumerate(rows[fuller].cells) if cell)

@@ -143,7 +143,7 @@ def _respell_numbers(cells: _Cells) -> dict[str, dict[str, str]]:
     mark = decimal_mark(cells.values()) if names else ""
     doubts = {}
     for name in names:
-        plain, unsure = respell(name, cells[name], mark)
+        plain, unsure = respell(name, cells[name], mark, "onset" in cells or "run" in cells)
         if plain:
             cells[name] = tuple(plain.get(cell, cell) for cell in cells[name])
         if unsure:

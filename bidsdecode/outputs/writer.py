@@ -70,6 +70,7 @@ class Writer:
         self._add(path.with_name(f"{name}.tsv"), partial(write_table, frame=frame))
         # The same run of two participants must have the same name.
         run = "_".join(part for part in stem.split("_") if not part.startswith("sub-"))
+        sidecar = sidecar | {"FormatVersion": dataset.FORMAT_VERSION}
         self._describe(path, sidecar, Kind="patterns", Run=run, Session=session)
 
     def add_mask(self, geometry: Geometry, sources: list[str]) -> None:

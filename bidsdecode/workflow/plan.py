@@ -18,6 +18,7 @@ from bidsdecode.inputs.brain import brain_sites
 from bidsdecode.inputs.dataset import Dataset
 from bidsdecode.inputs.features import Features
 from bidsdecode.inputs.files import require
+from bidsdecode.inputs.pooling import agree_on_spelling, require_clear_numbers
 from bidsdecode.inputs.regions import RegionFiles, has_own_atlas, locate_regions
 from bidsdecode.inputs.requirements import require_aligned, require_lobes
 from bidsdecode.inputs.runs import Run, open_run, run_names
@@ -138,6 +139,7 @@ def _check(plan: Plan, features: Features | None) -> None:
     if not settings.dry_run:
         require(*(path for source in sources for path in _files(source, settings.confounds)))
     runs = [open_run(s, name, settings) for s, name in zip(sources, run_names(sources))]
+    agree_on_spelling([run.trials.columns for run in runs])
     if (
         0
         < len(bare := [run.source.stem for run in runs if run.confounds.motion is None])
@@ -165,6 +167,8 @@ def _check(plan: Plan, features: Features | None) -> None:
         study = make_study(step, patterns, [], Workers(1), features)
         if features:
             features.require_items(study.trials, step.settings)
+        files = (source.events for source in sources)
+        require_clear_numbers(study.trials, step.settings.target, files, features)
         analysis = step.analysis.build()
         plan.problems[step.name] = analysis.problems(study) if hasattr(analysis, "problems") else []
         review_rows(step, plan.seen_by(step, events), plan.problems[step.name], settings.per)
