@@ -66,6 +66,6 @@ def _entity(sheet: Sheet, name: str) -> list[str]:
     for line, value in zip(sheet.lines, values):
         if not re.fullmatch("[A-Za-z0-9+]+", value):
             raise DataError(
-                f'{sheet.path}, line {line}: {name} is "{value}". Use only letters, digits and +.'
+                f'{sheet.path}, line {line}: {name} is "{value}". Use letters and digits, or +.'
             )
     return [str(int(value)) if name == "run" and value.isdigit() else value for value in values]

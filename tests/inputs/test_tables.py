@@ -12,6 +12,7 @@ from hypothesis import strategies as st
 
 import bidsdecode
 from bidsdecode import BidsdecodeError
+from bidsdecode.inputs.betas_table import read_betas_table
 from bidsdecode.inputs.events import read_events
 from bidsdecode.inputs.features import read_features
 from bidsdecode.inputs.pooling import agree_on_spelling
@@ -227,3 +228,9 @@ def test_the_items_need_not_come_first(haxby, out, tmp_path):
     )
     models = set(results.frame()["model"])
     assert "size" in models and not {"id", "word"} & models
+
+
+def test_the_labels_of_a_betas_table_may_hold_a_plus(tmp_path):
+    (tmp_path / "b.csv").write_text("file,participant,task,run\na.nii,sub-a+b,x+y,01\n")
+    (source,) = read_betas_table(tmp_path / "b.csv", None)["a+b"]
+    assert source.entities == {"subject": "a+b", "task": "x+y", "run": "1"}
