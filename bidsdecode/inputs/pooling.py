@@ -34,7 +34,7 @@ def _one_spelling(runs: list[set[str]]) -> dict[str, str]:
     for cell in set().union(*runs):
         if (value := value_of(cell)) is not None:
             spellings.setdefault(value, set()).add(cell)
-    changes = {}
+    changes: dict[str, str] = {}
     for alike in (cells for cells in spellings.values() if len(cells) > 1):
         # 1.1 and 1.10 within one file are two codes, and "5 Hz" and "5 s" are two things anywhere.
         worded = np.isnan(numbers(np.array(list(alike)))).sum()

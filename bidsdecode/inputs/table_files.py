@@ -20,6 +20,7 @@ MARGIN = 50
 _WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 # A short file holds too little to tell the many other code pages from Windows-1252.
 _ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252")
+_SEPARATORS = "\t,;|"
 _SAMPLE_CHARACTERS = 10_000
 _LINE_WITH_CONTENT = re.compile(r"\w[^\r\n]*")
 _QUOTED = re.compile(r'"((?:[^"]|"")*)"')
@@ -30,19 +31,23 @@ class Row(NamedTuple):
     cells: list[str]
 
 
-def read_rows(path: Path, max_rows: int, min_columns: int) -> list[Row]:
-    """The rows that are not blank. A sheet with under ``min_columns`` is taken for notes."""
+def read_rows(path: Path, max_rows: int, min_columns: int) -> tuple[list[Row], str]:
+    """The rows that are not blank, and the separator, which is "" in a workbook.
+
+    A sheet with under ``min_columns`` is taken for notes.
+    """
     if path.suffix.lower() in _WORKBOOKS:
-        rows = _workbook_rows(path, max_rows, min_columns)
+        rows, separator = _workbook_rows(path, max_rows, min_columns), ""
     else:
-        rows = _text_rows(path, max_rows)
+        lines = _lines(path, max_rows)
+        separator = _separator(lines)
+        rows = _split(lines, separator)
     stripped = (Row(line, list(map(str.strip, cells))) for line, cells in rows)
-    return [row for row in stripped if any(row.cells)]
+    return [row for row in stripped if any(row.cells)], separator
 
 
-def _text_rows(path: Path, max_rows: int) -> Iterator[Row]:
+def _lines(path: Path, max_rows: int) -> list[str]:
     import chardet
-    from clevercsv import Detector
 
     content = read_bytes(path)
     found = chardet.detect(content, max_bytes=len(content), include_encodings=_ENCODINGS)
@@ -53,19 +58,21 @@ def _text_rows(path: Path, max_rows: int) -> Iterator[Row]:
     if next(islice(_LINE_WITH_CONTENT.finditer(text), max_rows + MARGIN, None), None):
         count = max(text.count("\n"), text.count("\r"))
         limits.check(count, max_rows, "rows", path)
-    limits.check(max(map(text.count, "\t,;|")), limits.TABLE_CELLS, "cells", path)
+    limits.check(max(map(text.count, _SEPARATORS)), limits.TABLE_CELLS, "cells", path)
     # Fixed-width exports pad their cells with NUL.
-    lines = tidy(text).replace("\0", "").replace("\r\n", "\n").replace("\r", "\n").split("\n")
-    dialect = Detector().detect(_sample(lines), delimiters=list("\t,;|"))
-    # A table of one column has no separator.
-    return _split(lines, getattr(dialect, "delimiter", "") or "\t")
+    return tidy(text).replace("\0", "").replace("\r\n", "\n").replace("\r", "\n").split("\n")
 
 
-def _sample(lines: list[str]) -> str:
-    """The first lines; fewer of a wide table, since detection takes time for each cell."""
+def _separator(lines: list[str]) -> str:
+    from clevercsv import Detector
+
+    # Detection takes time for each cell, so it sees fewer lines of a wide table.
     top = list(islice(filter(str.strip, lines), MARGIN))
     longest = max(map(len, top), default=1)
-    return "\n".join(top[: max(5, _SAMPLE_CHARACTERS // longest)])
+    sample = "\n".join(top[: max(5, _SAMPLE_CHARACTERS // longest)])
+    dialect = Detector().detect(sample, delimiters=list(_SEPARATORS))
+    # A table of one column has no separator.
+    return getattr(dialect, "delimiter", "") or "\t"
 
 
 def _split(lines: list[str], separator: str) -> Iterator[Row]:

@@ -30,6 +30,7 @@ def find_table(
     top = _header_row(rows[:MARGIN], standard)
     first, header = rows[top]
     body = [row for row in rows[top + 1 :] if row.cells != header]
+    body = _without_footnotes(body) if len(header) > 1 else body
     if _has_row_names(header, body):
         header = ["", *header]
     header = header[: max(column for column, name in enumerate(header, 1) if name)]
@@ -94,6 +95,16 @@ def _is_data(row: Row, below: list[Row]) -> bool:
         for column, cell in enumerate(row.cells)
         if cell
     )
+
+
+def _without_footnotes(body: list[Row]) -> list[Row]:
+    """Footnotes are phrases that stand alone in their rows, below a blank one."""
+    for end in range(len(body) - 1, 0, -1):
+        if _filled(body[end]) > 1 or " " not in "".join(body[end].cells):
+            break
+        if body[end].line > body[end - 1].line + 1:
+            return body[:end]
+    return body
 
 
 def _has_row_names(header: list[str], body: list[Row]) -> bool:

@@ -60,7 +60,7 @@ class Sheet:
         texts = self.texts(name)
         values = numbers(texts)
         words = set(texts[~np.isfinite(values)].tolist()) - {"", "NaN", "NA"}
-        self.refuse(name, words or self.doubts.get(name, ()))
+        self.refuse(name, words or set(self.doubts.get(name, {})))
         return values
 
     def refuse(self, name: str, cells: Collection[str]) -> None:
@@ -78,10 +78,11 @@ def read_table(path: Path, standard: tuple[str, ...] = (), max_rows: int = limit
     """
     if version := _saved_version(path):
         return read_saved_table(path, version)
-    rows = read_rows(path, max_rows, min_columns=2 if standard else 1)
+    rows, separator = read_rows(path, max_rows, min_columns=2 if standard else 1)
     header, body = find_table(path, rows, standard)
     limits.check(len(body), max_rows, "rows", path)
-    columns, row_numbers = list(zip(header, _columns(header, body))), ()
+    columns = list(zip(header, _columns(header, body)))
+    row_numbers: tuple[str, ...] = ()
     while len(columns) > 1 and are_row_numbers(*columns[0]):
         row_numbers = columns.pop(0)[1]
     cells: _Cells = {}
@@ -91,7 +92,7 @@ def read_table(path: Path, standard: tuple[str, ...] = (), max_rows: int = limit
             if name in cells:
                 raise DataError(f'{path} has two columns named "{name}". Rename one.')
             cells[name] = column
-    doubts = _respell_numbers(cells)
+    doubts = _respell_numbers(cells, separator)
     return Sheet(path, cells, [line for line, _ in body], doubts, row_numbers)
 
 
@@ -137,10 +138,12 @@ def _standard_name(name: str, standard: tuple[str, ...], header: list[str]) -> s
     return usual if usual in standard and usual not in header else name
 
 
-def _respell_numbers(cells: _Cells) -> dict[str, dict[str, str]]:
+def _respell_numbers(cells: _Cells, separator: str) -> dict[str, dict[str, str]]:
     """Change the columns of numbers to their plain spelling, and return the doubts that remain."""
     names = [name for name, column in cells.items() if not is_plain(column)]
     mark = decimal_mark(cells.values()) if names else ""
+    # Spreadsheets write semicolons where the comma is the decimal mark.
+    mark = mark or ("," if separator == ";" else "")
     doubts = {}
     for name in names:
         plain, unsure = respell(name, cells[name], mark, "onset" in cells or "run" in cells)

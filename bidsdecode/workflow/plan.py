@@ -167,8 +167,8 @@ def _check(plan: Plan, features: Features | None) -> None:
         study = make_study(step, patterns, [], Workers(1), features)
         if features:
             features.require_items(study.trials, step.settings)
-        files = (source.events for source in sources)
-        require_clear_numbers(study.trials, step.settings.target, files, features)
+        tables = (source.events for source in sources)
+        require_clear_numbers(study.trials, step.settings.target, tables, features)
         analysis = step.analysis.build()
         plan.problems[step.name] = analysis.problems(study) if hasattr(analysis, "problems") else []
         review_rows(step, plan.seen_by(step, events), plan.problems[step.name], settings.per)

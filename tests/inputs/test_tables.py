@@ -153,6 +153,11 @@ def test_labels_stay_as_typed(cells):
     assert column(cells).labels("x").tolist() == cells.split("|")
 
 
+def test_semicolons_imply_decimal_commas_and_footnotes_are_no_rows():
+    sheet = read(b"word;x\na;1,250\nb;3,500\n\nSource: our norms\n", read_table)
+    assert sheet.numbers("x").tolist() == [1.25, 3.5]
+
+
 def test_a_last_item_may_be_called_total():
     sheet = read(b"word\tsize\nsum\t1\nall\t2\ntotal\t7\n", read_table)
     assert sheet.cells["word"] == ("sum", "all", "total")
