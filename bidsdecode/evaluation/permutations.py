@@ -3,9 +3,10 @@
 import logging
 import math
 import zlib
+from bisect import bisect_right
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from itertools import product
+from itertools import islice, product
 from typing import Any
 
 import numpy as np
@@ -23,6 +24,8 @@ from bidsdecode.trials import Trials, codes, members
 log = logging.getLogger(__name__)
 
 FOLLOWS_TIME = "follows time"
+#: The most labelings that are drawn for each one that is wanted.
+_DRAWS_EACH = 20
 
 
 @dataclass(frozen=True, eq=False)
@@ -78,12 +81,13 @@ def permute(problem: Problem, count: int, seed: int) -> Permutations:
     exact = shuffler.log_count() <= math.log(count + 1) + 1e-9
     who = " ".join(np.unique(problem.trials.participant))
     if exact:
-        orders = list(shuffler.every_order())
+        orders = islice(shuffler.every_order(), 1, None)
+        others = map(shuffler.donors, orders)
     else:
-        generators = _generators(count, seed, "" if scheme.name == "items" else who)
-        orders = [np.arange(len(shuffler.group)), *map(shuffler.random_order, generators)]
-    donors = np.array([shuffler.donors(order) for order in orders], dtype=np.int32)
-    donors[0] = np.arange(len(problem.y))
+        generators = _generators(_DRAWS_EACH * count, seed, "" if scheme.name == "items" else who)
+        others = map(shuffler.donors, map(shuffler.random_order, generators))
+    usable = islice(_trainable(others, problem), count)
+    donors = np.array([np.arange(len(problem.y)), *usable], dtype=np.int32)
     log.info(
         "%s: %s%d permutations of %s.",
         *(problem.target, "all " if exact else "", len(donors) - 1, scheme.description),
@@ -96,6 +100,23 @@ def permute(problem: Problem, count: int, seed: int) -> Permutations:
     elif len(donors) < 100:
         log.info("%s: the smallest attainable p is %.2g.", problem.target, 1 / len(donors))
     return Permutations(donors, scheme.name, exact, scheme.moves_items)
+
+
+def _trainable(labelings: Iterator[Ints], problem: Problem) -> Iterator[Ints]:
+    """The donors that leave two classes to train on in every fold, as the true labels do.
+
+    A short run of a few blocks has others. The test stays exact among those that could be decoded.
+    """
+    y = problem.y
+    mixed = [fold.train for fold in problem.folds if len(fold.train) and np.ptp(y[fold.train])]
+    training = sorted(mixed, key=len) if problem.classes else []
+    sizes = [len(train) for train in training]
+    for donors in labelings:
+        labels = y[donors]
+        # Only a training set that is no larger than a class can hold that class alone.
+        small = bisect_right(sizes, np.bincount(labels + 1).max())
+        if all(np.ptp(labels[train]) for train in training[:small]):
+            yield donors
 
 
 def shuffles(size: int, count: int, seed: int) -> Ints:

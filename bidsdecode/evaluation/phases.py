@@ -34,7 +34,8 @@ def warn_of_phases(events: Trials, target: str, known: Collection[str]) -> bool:
         if not 2 <= len(names) <= _MOST_PHASES or not _follow_in_turn(phase, same_label):
             continue
         lengths = np.array([np.median(durations[phase == k]) for k in range(len(names))])
-        if _are_places_in_a_block(numbers(names), lengths, codes(labels), same_label, phase):
+        values = numbers(names[names != ""])
+        if _are_places_in_a_block(values, lengths, codes(labels), same_label, phase):
             continue
         log.warning(
             "%s: each trial seems to have several rows with its label, which %s tells apart (%s). "

@@ -44,6 +44,12 @@ def test_a_single_run_is_advised_and_decoded_by_block(tmp_path, caplog):
         analyse(tmp_path, cv="contiguous", per="condition")
 
 
+def test_permutations_of_a_short_run_leave_two_classes_to_train_on(tmp_path):
+    study(tmp_path, [blocks("abbabaababba")], 0.5)
+    scores = analyse(tmp_path, cv="contiguous", per="block", permutations=200).frame()
+    assert 1 / 201 <= scores["p"][0] < 0.05
+
+
 def test_errors_and_responses_do_not_end_a_block(tmp_path):
     designs = []
     for order in ("abba", "baab", "abab"):
