@@ -79,8 +79,9 @@ def run_level(
             outcome = run_participants(bids_dir, output_dir, recipe, keep_all)
         if outcome.owners and not shared.skip_reports:
             from bidsdecode.report.pages import write_reports
+            from bidsdecode.workflow.memory import report_workers
 
-            workers = Workers(worker_count(shared))
+            workers = Workers(report_workers(shared))
             outcome.failures |= write_reports(output_dir, outcome.owners, workers)
     return outcome
 

@@ -12,6 +12,7 @@ from bidsdecode.evaluation.model import Model
 from bidsdecode.evaluation.permutations import Permutations
 from bidsdecode.evaluation.problem import Problem
 from bidsdecode.evaluation.searchlight import compact
+from bidsdecode.evaluation.size import Need, Size
 from bidsdecode.evaluation.study import Study
 from bidsdecode.geometry import Geometry, Points, Volume
 from bidsdecode.grayordinates import Grayordinates, Mesh
@@ -50,6 +51,7 @@ __all__ = [
     "Map",
     "Mesh",
     "Model",
+    "Need",
     "Others",
     "Patterns",
     "Permutations",
@@ -62,6 +64,7 @@ __all__ = [
     "Series",
     "SetBatch",
     "Settings",
+    "Size",
     "Splitter",
     "Study",
     "Table",

@@ -27,7 +27,7 @@ _FOUND, _REMAINS = 1e-4, 0.01
 #: leak, and how much more is paid for each unit of leak.
 _CHEAP, _AFFORDABLE, _COST_OF_LEAK = 2.0, 5.0, 6.0
 #: Events in a run. So many cannot be told apart, and their leakage would fill the memory.
-_MOST_EVENTS = 2000
+MOST_EVENTS = 2000
 
 
 @dataclass(frozen=True)
@@ -76,7 +76,7 @@ def choose_separation(
 
     designs: a task's runs, with a pattern for each event. columns: their events, run after run.
     """
-    if not targets or max(len(design.onsets) for design in designs) > _MOST_EVENTS:
+    if not targets or max(len(design.onsets) for design in designs) > MOST_EVENTS:
         return Separation()
     runs = np.repeat(np.arange(len(designs)), [len(design.onsets) for design in designs])
     onsets = np.concatenate([design.onsets for design in designs])

@@ -25,7 +25,7 @@ from bidsdecode.workers import Workers
 _SELECTIONS_PER_TASK = 1024
 _FAST_FITS_PER_TASK = 1024
 _PLAIN_FITS_PER_TASK = 32
-_SCORES_PER_TASK = 2**23
+SCORES_PER_TASK = 2**23
 _VALUES_WORTH_A_POOL = 10**7
 _VALUES_WORTH_PROCESSES = 10**9
 
@@ -62,7 +62,7 @@ def cross_validate(
     largest = max(len(fold.tested) for fold in problem.folds) * max(len(problem.classes), 1)
     together = job.has_fast_decoder and not job.model.selectors and not selections
     size = _FAST_FITS_PER_TASK if together else _PLAIN_FITS_PER_TASK
-    parts = chunks(n_labelings, max(1, min(size, _SCORES_PER_TASK // largest)))
+    parts = chunks(n_labelings, max(1, min(size, SCORES_PER_TASK // largest)))
     tasks = [(fold, part) for fold in range(len(problem.folds)) for part in parts]
     fitted, tallies, guessed = zip(*workers.map(job.test, tasks, label))
     fits, guesses = [fit for fit in fitted if fit], []

@@ -2,14 +2,17 @@
 
 import logging
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
 
+from bidsdecode import notes
 from bidsdecode.errors import BidsdecodeError
 from bidsdecode.evaluation.parcels import majority_lobes
+from bidsdecode.evaluation.size import Need, Size
 from bidsdecode.evaluation.steps import make_study, run_step
-from bidsdecode.geometry import Geometry
+from bidsdecode.geometry import Geometry, Points
 from bidsdecode.inputs.features import Features, read_features
 from bidsdecode.inputs.regions import has_own_atlas, locate_regions
 from bidsdecode.outputs.reader import Saved
@@ -36,8 +39,13 @@ def run_across(saved: Sequence[Saved], geometry: Geometry, recipe: Recipe) -> Ou
     joined_by = replace(settings, item=first.get("item"), target=tuple(first["target"]))
     earlier = features.joined_columns(trials, joined_by) if features else []
     size = len(trials), len(geometry)
-    shared, each = memory.shared_bytes(*size), memory.worker_bytes(*size)
-    workers = Workers(memory.workers_that_fit(settings, shared, each, "The group level"))
+    needs = [Need(4 * size[0] * size[1])]
+    for step in recipe.steps_at("group"):
+        # A step that cannot be posed says why when its turn comes.
+        with suppress(BidsdecodeError), notes.collect(quiet=True):
+            own = features.join(trials, step.settings, earlier) if features else trials
+            needs.append(_need(step, own, len(geometry), features))
+    workers = Workers(memory.workers_that_fit(settings, needs, "The group level"))
 
     values, starts = np.empty(size, np.float32), np.cumsum([0, *map(len, tables)])
     read = workers.map(lambda i: series[i][0].values(series[i][1], geometry), range(len(series)))
@@ -53,6 +61,16 @@ def run_across(saved: Sequence[Saved], geometry: Geometry, recipe: Recipe) -> Ou
             log.warning("Step %s failed; the others go ahead. %s", step.name, error)
             outcome.failures[f"Step {step.name}"] = error
     return outcome
+
+
+def _need(step: Step, trials: Trials, width: int, features: Features | None) -> Need:
+    nothing = np.empty((len(trials), 0), np.float32)
+    patterns = Patterns(nothing, trials, Points(np.arange(0), np.empty((0, 3))))
+    study, analysis = make_study(step, patterns, [], Workers(1), features), step.analysis.build()
+    problems = analysis.problems(study) if hasattr(analysis, "problems") else []
+    columns = len(features.sheet.cells) - 1 if features else 0
+    size = Size(len(trials), width, [width], problems, step.settings, (), columns)
+    return memory.for_step(step, size)
 
 
 def _run_step(

@@ -27,7 +27,8 @@ from bidsdecode.registry import Registry
 from bidsdecode.results import Outcome, Results, Table
 from bidsdecode.settings import FIELDS, Settings
 from bidsdecode.specs import parse_spec
-from bidsdecode.workers import Workers, worker_count
+from bidsdecode.workers import Workers
+from bidsdecode.workflow import memory
 from bidsdecode.workflow.across import run_across
 
 log = logging.getLogger(__name__)
@@ -96,7 +97,6 @@ def _recipe(saved: Sequence[Saved], given: Mapping[str, Any]) -> tuple[list[Save
 
 def _run_cohort(saved: Sequence[Saved], destination: Destination, command: _Command) -> Results:
     settings = command.settings
-    workers = Workers(worker_count(settings))
     with notes.collect() as found:
         note_missing(saved, command.bids_dir, settings)
         saved, recipe = _recipe(keep_current(saved, command.bids_dir), command.given)
@@ -109,6 +109,8 @@ def _run_cohort(saved: Sequence[Saved], destination: Destination, command: _Comm
         if settings.dry_run:
             print(f"{destination.title}: {listing(about['Participants'], len(saved))}")
             return Results()
+        need = memory.for_summaries(saved, len(geometry) if geometry else 0)
+        workers = Workers(memory.workers_that_fit(settings, [need], "The group level"))
         scores = {f"sub-{one.participant}": one.scores() for one in saved}
         classes = {
             (f"sub-{one.participant}", target): tuple(counts["index"])

@@ -1,34 +1,87 @@
-"""Predicts a job's memory, and fits the number of workers to it."""
+"""Predicts a job's memory, and fits the number of workers to it.
 
-import psutil
+The factors count the arrays that are held at once, and were checked against measured peaks.
+"""
+
+from collections.abc import Sequence
 
 from bidsdecode.errors import UsageError
+from bidsdecode.estimation.leakage import MOST_EVENTS
+from bidsdecode.evaluation.size import CELL, Need, Size
+from bidsdecode.outputs.reader import Saved
+from bidsdecode.recipe import Step
 from bidsdecode.settings import Settings
 from bidsdecode.workers import worker_count
+from bidsdecode.workflow.allowance import MB, available_bytes
 
-_MB = 2**20
-_PROGRAM = 250 * _MB
-_WORKER = 60 * _MB
-
-
-def shared_bytes(trials: int, features: int) -> int:
-    """The patterns, their normalised copy, and the evidence for a timing shift."""
-    return (2 * trials + 300) * features * 4
+_PROGRAM = 250 * MB
+_WORKER = 60 * MB
+_REPORT = 200 * MB
 
 
-def worker_bytes(trials: int, features: int, volumes: int = 0) -> int:
-    """The larger of one run's series and one fold's fit."""
-    fit = trials * features * 4 + 4 * min(trials, features, 5000) ** 2 * 8
-    return _WORKER + max(int(1.5 * volumes * features * 4), fit)
+def for_estimation(size: Size, high_pass: float, seconds: float) -> Need:
+    """The patterns with the evidence for a timing shift, the runs' designs, and one run's series.
+
+    seconds: the length of the longest run; 0 for ready-made patterns.
+    """
+    patterns = 4 * (2 * size.trials + 300) * size.features
+    series = max(6 * volumes * size.features for volumes, _ in size.runs)
+    if not seconds:
+        return Need(patterns, series + max(2 * events**2 for _, events in size.runs))
+    drift = 2 * seconds * high_pass + 30
+    designs = [8 * volumes * (events + drift) for volumes, events in size.runs]
+    leaks = sum(events**2 for _, events in size.runs if events <= MOST_EVENTS)
+    return Need(patterns + 2 * sum(designs) + 48 * leaks, series + 7 * max(designs))
 
 
-def workers_that_fit(settings: Settings, shared: int, each: int, title: str) -> int:
-    """As many workers as were asked for and memory allows. Refuses when not even one fits."""
-    limit = settings.mem_mb * _MB if settings.mem_mb else psutil.virtual_memory().total
-    room = (limit - _PROGRAM - shared) // each
+def for_step(step: Step, size: Size) -> Need:
+    """The patterns, and what the analysis says that it needs; else as much as plain decoding."""
+    analysis = step.analysis.build()
+    if hasattr(analysis, "memory"):
+        own = analysis.memory(size)
+    else:
+        own = size.fitting() if "decoder" in getattr(analysis, "ignores", ()) else size.decoding(0)
+    return Need(4 * (size.trials + 300) * size.features) + own
+
+
+def for_summaries(saved: Sequence[Saved], features: int) -> Need:
+    """The participants' scores, permuted maps and tables, and the mean maps."""
+    maps = [one.entries("map") for one in saved]
+    permuted = sum(
+        max((len(entry["Volumes"]) for entry in own if entry["Stat"] == "null"), default=0)
+        for own in maps
+    )
+    means = [len(entry.get("Volumes", "1")) for entry in maps[0] if entry["Averaged"]]
+    nulls = sum(one.file(entry).stat().st_size for one in saved for entry in one.entries("null"))
+    classes = max(
+        (len(counts["index"]) for counts in saved[0].about["TrialCounts"].values()), default=0
+    )
+    held = features * (12 * permuted + 32 * len(saved) + 8 * sum(means)) + 2 * nulls
+    tables = classes**2 * (CELL + 70 * len(saved))
+    return Need(held + tables, features * max(1200 * bool(permuted), 24 * max(means, default=0)))
+
+
+def report_workers(settings: Settings) -> int:
+    """The first report takes the room that the analysis has left."""
+    return max(1, min(worker_count(settings), (_limit(settings) - _PROGRAM) // _REPORT))
+
+
+def workers_that_fit(settings: Settings, needs: Sequence[Need], title: str) -> int:
+    """As many workers as were asked for and memory allows. Refuses when not even one fits.
+
+    needs: those of the job's stages, which come one after another.
+    """
+    limit = _limit(settings)
+    room = int(min((limit - _PROGRAM - need.shared) // (_WORKER + need.each) for need in needs))
     if room < 1:
+        most = _PROGRAM + _WORKER + max(need.shared + need.each for need in needs)
         raise UsageError(
-            f"{title} needs about {(_PROGRAM + shared + each) // _MB:,} MB, and the limit is "
-            f"{limit // _MB:,} MB. Raise --mem-mb, or use --per condition or a coarser --space."
+            f"{title} needs about {most / MB + 0.5:,.0f} MB of memory, and the limit is "
+            f"{limit // MB:,} MB. Raise --mem-mb, or use --per condition, fewer --permutations or "
+            "a coarser --space."
         )
     return worker_count(settings) if settings.dask_scheduler else min(room, worker_count(settings))
+
+
+def _limit(settings: Settings) -> int:
+    return settings.mem_mb * MB if settings.mem_mb else available_bytes()

@@ -9,6 +9,7 @@ from pathlib import Path
 from bidsdecode import notes
 from bidsdecode.errors import BidsdecodeError, NothingMatchedError, listing
 from bidsdecode.evaluation.parcels import lobe_map
+from bidsdecode.evaluation.size import Need, Size
 from bidsdecode.evaluation.steps import make_study, run_step
 from bidsdecode.inputs.dataset import Dataset, NoRunsError
 from bidsdecode.inputs.features import Features, read_features
@@ -123,12 +124,23 @@ def _dry_run(plans: list[Plan], recipe: Recipe) -> Outcome:
 def _capacity(plan: Plan) -> tuple[int, int]:
     """How many workers fit in memory: within this participant, and with a participant each."""
     assert plan.trials is not None and plan.geometry is not None
-    size, settings = (len(plan.trials), len(plan.geometry)), plan.recipe.settings
-    shared = memory.shared_bytes(*size)
-    each = memory.worker_bytes(*size, max(len(request.run.volumes) for request in plan.requests))
+    settings, features = plan.recipe.settings, len(plan.geometry)
+    runs = [(len(request.run.volumes), len(request.pattern)) for request in plan.requests]
+    seconds = max(request.run.times.max(initial=0) for request in plan.requests)
+    columns = len(plan.features.sheet.cells) - 1 if plan.features else 0
+    size = Size(len(plan.trials), features, [features], [], settings, runs, columns)
+    needs = [memory.for_estimation(size, settings.high_pass, seconds)]
+    for step in plan.recipe.steps_at("participant"):
+        with notes.collect(quiet=True):
+            regions = [len(one.features) for one in plan.regions[step.name].read(plan.geometry)]
+        own = replace(size, problems=plan.problems[step.name], settings=step.settings)
+        if regions and step.settings.atlas_as != "mask":
+            own = replace(own, regions=regions)
+        needs.append(memory.for_step(step, own))
+    alone = [Need(0, need.shared + need.each) for need in needs]
     try:
-        within = memory.workers_that_fit(settings, shared, each, "It")
-        return within, memory.workers_that_fit(settings, 0, shared + each, "It")
+        within = memory.workers_that_fit(settings, needs, "It")
+        return within, memory.workers_that_fit(settings, alone, "It")
     except BidsdecodeError as error:
         plan.error = error
         return 0, 0

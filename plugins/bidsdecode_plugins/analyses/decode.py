@@ -1,17 +1,19 @@
 """Cross-validated classification of each target in each region."""
 
 import logging
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
 
 from bidsdecode import (
     Floats,
+    Need,
     Permutations,
     Problem,
     Region,
     Results,
+    Size,
     Study,
 )
 from bidsdecode_plugins.analyses.identification import category_scores, item_table, shares_by_lobe
@@ -35,6 +37,11 @@ class Decode:
 
     def problems(self, study: Study) -> list[Problem]:
         return [study.problem(target, numeric=True) for target in study.settings.target]
+
+    def memory(self, size: Size) -> Need:
+        if self.whole_brain:
+            size = replace(size, regions=[*size.regions, size.features])
+        return size.decoding(1000)
 
     def run(self, study: Study) -> Results:
         regions, results = study.regions, Results()

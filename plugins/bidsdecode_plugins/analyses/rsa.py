@@ -17,10 +17,12 @@ from bidsdecode import (
     Gathered,
     Geometry,
     Ints,
+    Need,
     Problem,
     Region,
     Results,
     Score,
+    Size,
     Splitter,
     Study,
     Table,
@@ -73,6 +75,26 @@ class RSA:
         for problem in problems:
             model_rdms(study, problem, self.models)
         return problems
+
+    def memory(self, size: Size) -> Need:
+        """Each model is held in every permuted order, and crossnobis holds each fold's residuals."""
+        cells, labelings = size.classes**2, size.labelings(0 if self.radius else 1000)
+        each_feature = size.item_features if size.item_features <= 30 else 4
+        models = len(self.models.split("+")) if self.models else each_feature + (each_feature > 1)
+        permuted = 4 * cells * labelings
+        # A patch of spheres reaches a few thousand features, and has at least 16 of them.
+        width = min(max(size.regions), 5000) if self.radius else max(size.regions)
+        copies = 3 + size.folds * (self.distance == "crossnobis" and self.noise == "shrunk")
+        working = 8 * width * (copies * size.trials + 5 * size.folds * size.classes)
+        working += 16 * min(size.trials, width) ** 2 + 24 * size.folds * cells
+        if self.radius:
+            held = models * (permuted + 24 * labelings * size.features)
+            working += 8 * width * cells * (self.distance != "crossnobis" or self.noise == "none")
+            working += 32 * max(16 * cells, _VALUES_AT_ONCE)
+        else:
+            held = cells * (110 + 8 * len(size.regions))
+        held += 4 * size.trials * size.features + (models + 2) * permuted
+        return Need(held, working + 6 * permuted * bool(models))
 
     def run(self, study: Study) -> Results:
         results = Results()

@@ -15,11 +15,13 @@ from bidsdecode import (
     Geometry,
     Ints,
     Map,
+    Need,
     Permutations,
     Problem,
     Region,
     Results,
     Score,
+    Size,
     Study,
     UsageError,
     Volume,
@@ -60,6 +62,14 @@ class Searchlight(Spheres):
 
     def problems(self, study: Study) -> list[Problem]:
         return [_among_tested_classes(study, target) for target in study.settings.target]
+
+    def memory(self, size: Size) -> Need:
+        """Each labeling's map is held as it was found, on the whole brain, and for saving."""
+        labelings = size.labelings(0) * len(size.problems)
+        maps = labelings * size.features * (12 + 4 * min(len(size.regions), 2))
+        # A task scores up to 1,024 spheres at once, and no more than 4 million values.
+        scores = min(2**22, 1024 * size.trials * size.classes * labelings)
+        return Need(4 * size.trials * (size.features + 5 * labelings) + maps, 24 * scores)
 
     def run(self, study: Study) -> Results:
         return self.search(study, self.problems(study))[0]

@@ -13,10 +13,12 @@ from bidsdecode import (
     COLOURS,
     Figure,
     Gathered,
+    Need,
     Permutations,
     Problem,
     Results,
     Score,
+    Size,
     Study,
     UsageError,
 )
@@ -46,6 +48,14 @@ class TimeCourse:
                 f"timecourse needs from 1 to {_MOST_DELAYS} delays. Check start, stop and step."
             )
         return [study.problem(target, numeric=True) for target in study.settings.target]
+
+    def memory(self, size: Size) -> Need:
+        """Every run's series is held throughout, with an operator for each delay."""
+        delays = (self.stop - self.start) / self.step + 2
+        series = sum(4 * volumes * size.features for volumes, _ in size.runs)
+        operators = [8 * delays * volumes * events for volumes, events in size.runs] or [0]
+        held = series + sum(operators) + 16 * size.trials * size.features
+        return size.decoding(200) + Need(held, 2 * max(operators))
 
     def run(self, study: Study) -> Results:
         delays = np.arange(self.start, self.stop + 1e-9, self.step).round(6).tolist()
