@@ -96,8 +96,8 @@ class Settings:
     relabel: tuple[str, ...] = setting(
         (), TRIALS, "NEW=V1,V2", "merge classes of the targets, after filtering", step=True)
     features: Path | None = setting(
-        None, TRIALS, "FILE", "items × features (TSV, CSV or XLSX), with the item's name in the "
-        "first column; its columns join the trials", path=True)
+        None, TRIALS, "FILE", "a table of items × features (text or a workbook); its columns "
+        "join the trials", path=True)
 
     mask: tuple[str, ...] = setting(
         (), REGIONS, "[NAME=]FILE", "one region for each mask; paths expand `{subject}`",

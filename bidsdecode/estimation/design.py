@@ -71,7 +71,8 @@ class Design:
         return self._members @ self.active
 
     @cached_property
-    def _sparse_regressors(self) -> csr_array:
+    def sparse_regressors(self) -> csr_array:
+        """``regressors``, without the zeros that make up most of a long run."""
         return csr_array(
             sparse_responses(self.times, self.onsets, self.durations) @ self._members.T
         )
@@ -79,19 +80,27 @@ class Design:
     @cached_property
     def regressors(self) -> Floats:
         """(volumes, patterns), the events convolved with the Glover HRF."""
-        return self._sparse_regressors.toarray()
+        return self.sparse_regressors.toarray()
 
     @cached_property
     def affordable_regressors(self) -> Floats:
         """The cleaned regressors; or their sum, if they leave under a third of the freedom."""
         if 3 * len(self.active_counts) > 2 * self.degrees_of_freedom:
-            return self.clean(self._sparse_regressors @ (self.active_counts > 0)[:, None])
-        return self.clean(self.regressors)
+            return self.clean(self.sparse_regressors @ (self.active_counts > 0)[:, None])
+        return self.cleaned_regressors
+
+    @cached_property
+    def cleaned_regressors(self) -> Floats:
+        """(volumes, patterns), the same as ``clean(regressors)``."""
+        kept = self.sparse_regressors.multiply(~self.censored[:, None]).tocoo()
+        cleaned = self.nuisance @ -(kept.T @ self.nuisance).T
+        cleaned[kept.row, kept.col] += kept.data
+        return cleaned
 
     @cached_property
     def distinct(self) -> Flags:
         """(patterns, patterns), whether two responses differ enough to be told apart."""
-        products = (self._sparse_regressors.T @ self._sparse_regressors).tocoo()
+        products = (self.sparse_regressors.T @ self.sparse_regressors).tocoo()
         lengths = np.maximum(np.sqrt(products.diagonal()), 1e-12)
         same = products.data >= _SAME_RESPONSE * lengths[products.row] * lengths[products.col]
         distinct = ~np.eye(len(lengths), dtype=bool)
@@ -138,7 +147,7 @@ class Design:
         step = float(np.median(np.diff(self.times)))
         span = min(LENGTH + np.nan_to_num(self.durations).max(), self.times[-1] + LENGTH)
         whole = (responses(np.arange(0, span, 0.5)[:, None], self.durations) ** 2).sum(axis=0)
-        kept = self._sparse_regressors.multiply(~self.censored[:, None])
+        kept = self.sparse_regressors.multiply(~self.censored[:, None])
         left = kept.power(2).sum(axis=0) - ((kept.T @ self.nuisance) ** 2).sum(axis=1)
         least, (patterns, events) = np.full(len(left), np.inf), self._members.nonzero()
         np.minimum.at(least, patterns, whole[events] * 0.5 / step)

@@ -120,9 +120,10 @@ def _mixing(designs: Sequence[Design], estimator: Any, reach: int) -> tuple[Any,
     blocks, variances = [], []
     for design in designs:
         operator = estimator.operator(replace(design, reach=reach))
-        blocks.append(np.where(design.distinct, np.nan_to_num(operator) @ design.regressors, 0))
+        known = np.nan_to_num(operator)
+        blocks.append(sparse.csr_array((known @ design.sparse_regressors) * design.distinct))
         # Noise that all of a run's patterns share does not blur the differences between them.
-        variances.append(((operator - np.nan_to_num(operator).mean(axis=0)) ** 2).sum(axis=1))
+        variances.append(((operator - known.mean(axis=0)) ** 2).sum(axis=1))
     return sparse.csr_array(sparse.block_diag(blocks)), np.concatenate(variances)
 
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from bidsdecode.arrays import Flags, Floats, Ints
 from bidsdecode.estimation.design import Design, Series, orthonormal
-from bidsdecode.estimation.hrf import responses
+from bidsdecode.estimation.hrf import sparse_responses
 from bidsdecode.estimation.targets import attached_trials
 from bidsdecode.inputs.timing import fills_the_run
 
@@ -71,8 +71,10 @@ def evidence(design: Design, series: Series, kinds: Ints | None = None) -> Float
     if not len(onsets) or fills_the_run(onsets, durations):
         # One regressor of all trials would be flat, and could be timed by its ripples alone.
         return z
-    delays = design.times[:, None] - design.onsets
-    shifted = [responses(delays - shift, design.durations) @ of_kind for shift in SHIFTS]
+    shifted = [
+        sparse_responses(design.times - shift, design.onsets, design.durations) @ of_kind
+        for shift in SHIFTS
+    ]
     settling = design.times < design.times[0] + _SETTLING
     design = replace(
         design, onsets=onsets, durations=durations, censored=design.censored | settling
@@ -127,8 +129,17 @@ def _fisher(r: Floats) -> Floats:
 def _locking(design: Design) -> Floats:
     """(lags, volumes): averages the volumes nearest to each lag after the onsets."""
     step = np.median(np.diff(design.times))
-    since = design.times[:, None] - design.onsets
-    weights = np.array([np.maximum(1 - np.abs(since - lag) / step, 0).sum(axis=1) for lag in LAGS])
+    onsets = np.sort(design.onsets)
+    sums = np.r_[0, np.cumsum(onsets)]
+
+    def elapsed(times: Floats) -> Floats:
+        """The time since each earlier onset, summed."""
+        count = np.searchsorted(onsets, times)
+        return count * times - sums[count]
+
+    # Its second difference is a triangle round each onset, one step wide on either side.
+    at = design.times - LAGS[:, None]
+    weights = ((elapsed(at + step) - 2 * elapsed(at) + elapsed(at - step)) / step).round(6)
     return weights / np.maximum(weights.sum(axis=1, keepdims=True), 1e-9)
 
 

@@ -7,7 +7,7 @@ from bidsdecode.evaluation.engine import SCORES_PER_TASK
 from bidsdecode.evaluation.problem import Problem
 from bidsdecode.settings import Settings
 
-#: Bytes for each cell of a table while it is written or read as text.
+#: Bytes for each cell of a table while it is read as text, as reports do.
 CELL = 110
 #: About how many features selectors keep.
 _SELECTED = 1000
@@ -69,5 +69,7 @@ class Size:
         fits = 8 * self.folds * classes * kept + 16 * scores
         tables = 8 * (scores + classes**2) * len(self.regions) * len(self.problems)
         maps = 8 * classes * self.features * (2 + 2 * len(self.problems))
-        working = max(64 * at_once + 32 * classes**2 + tallies + fits, CELL * scores)
+        working = max(
+            64 * at_once + 32 * classes**2 + tallies + fits, CELL * classes**2 + 24 * scores
+        )
         return self.fitting() + Need(20 * labelings * self.trials + tables + maps, working)

@@ -122,8 +122,8 @@ def _content(kind: str, path: Path) -> list[Any]:
         with readable(path):
             return [np.fromfile(path, np.uint8)]
     sheet = read_table(path, ("onset", "duration", "trial_type"))
-    names, rows = _cells({name: sheet.labels(name) for name in sheet.cells})
-    return [names, rows if kind == "ordered" else sorted(rows)]
+    header, rows = _cells({name: sheet.labels(name) for name in sheet.cells})
+    return [header, rows if kind == "ordered" else sorted(rows)]
 
 
 def _cells(columns: dict[str, Texts]) -> tuple[list[str], list[tuple[str, ...]]]:

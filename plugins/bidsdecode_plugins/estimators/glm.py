@@ -42,7 +42,7 @@ class LSS(_GLM):
     separate: bool = True
 
     def operator(self, design: Design) -> Floats:
-        own = design.clean(design.regressors)
+        own = design.cleaned_regressors
         # Rest is the baseline. Among the others, it would make their regressor flat.
         active = own * (design.active_counts > 0)
         others = active.sum(axis=1, keepdims=True) - active
@@ -82,7 +82,7 @@ class LSA(_GLM):
     """Least squares all."""
 
     def operator(self, design: Design) -> Floats:
-        regressors = design.clean(design.regressors)
+        regressors = design.cleaned_regressors
         operator = np.linalg.pinv(regressors, rtol=1e-9)
         tangled = design.observed & (np.einsum("ij,ji->i", operator, regressors) < 0.999)
         if 2 * tangled.sum() > design.observed.sum():
