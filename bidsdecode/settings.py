@@ -176,8 +176,8 @@ class Settings:
         None, RUNNING, "N", "worker processes; by default one for each available core",
         result=False, aliases=("--n-cpus", "--nthreads"), bounds=(1, 4096))
     mem_mb: int | None = setting(
-        None, RUNNING, "MB", "memory limit; by default the machine's", result=False,
-        bounds=(1, 2**40))
+        None, RUNNING, "MB", "memory limit; by default the cgroup's, SLURM's or the machine's",
+        result=False, bounds=(1, 2**40))
     work_dir: Path | None = setting(
         None, RUNNING, "DIR", "where patterns are cached; by default `OUTPUT_DIR/.work`",
         result=False, path=True, aliases=("-w",))

@@ -2,6 +2,7 @@
 
 import json
 import logging
+import re
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
@@ -30,7 +31,7 @@ def keep_current(saved: Sequence[Saved], bids_dir: Path) -> list[Saved]:
             "Run the participant level again for it.",
             *(one.participant, listing(changed[one], 3)),
         )
-    return _with_one_path_each([one for one in saved if not changed[one]], bids_dir)
+    return _with_one_path_each([one for one in saved if not changed[one]])
 
 
 def keep_same_inputs(saved: Sequence[Saved]) -> list[Saved]:
@@ -61,7 +62,7 @@ def keep_same_inputs(saved: Sequence[Saved]) -> list[Saved]:
     return kept
 
 
-def _with_one_path_each(saved: Sequence[Saved], bids_dir: Path) -> list[Saved]:
+def _with_one_path_each(saved: Sequence[Saved]) -> list[Saved]:
     """The results, with settings in which all copies of a file have the path of the first.
 
     A mask keeps its own, which names its region.
@@ -70,11 +71,12 @@ def _with_one_path_each(saved: Sequence[Saved], bids_dir: Path) -> list[Saved]:
     renamed = []
     for one in saved:
         settings = json.dumps(one.settings)
-        for used in (used for used in one.inputs if used["Shared"] and used["Kind"] != "image"):
-            path = json.dumps(str(bids_dir.absolute() / used["Path"]))[1:-1]
-            if path in settings:
+        for used in one.inputs:
+            if used["Shared"] and not used["Role"].startswith("--mask"):
+                path = json.dumps(used["Given"])[1:-1]
                 usual = first.setdefault((used["Role"], used["Digest"]), path)
-                settings = settings.replace(path, usual)
+                whole = rf'(?<=["=+]){re.escape(path)}(?=["+,]|\\")'
+                settings = usual.join(re.split(whole, settings))
         renamed.append(replace(one, about=one.about | {"Settings": json.loads(settings)}))
     return renamed
 

@@ -6,7 +6,7 @@ A digest covers a file's meaning and not its bytes, so saving a file again does 
 import json
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -20,17 +20,23 @@ from bidsdecode.errors import BidsdecodeError
 from bidsdecode.inputs.betas_table import read_betas_table
 from bidsdecode.inputs.files import absence, read_json
 from bidsdecode.inputs.opening import open_image, readable
-from bidsdecode.inputs.regions import RegionFiles, _atlas_table
+from bidsdecode.inputs.regions import RegionFiles, table_of
 from bidsdecode.inputs.sources import Source
 from bidsdecode.inputs.surfaces import is_surface, surface_labels
 from bidsdecode.inputs.tables import read_table
 from bidsdecode.recipe import Recipe
+from bidsdecode.registry import Choice
 from bidsdecode.trials import numbers
 
-#: One input in a manifest: its ``Role``, ``Kind``, ``Path`` and ``Digest``, and whether it is
-#: ``Shared``, so that all participants must have had the same.
+#: One input in a manifest: its ``Role``, ``Kind``, ``Path`` and ``Digest``, its path as
+#: ``Given``, and whether it is ``Shared``, so that all participants must have had the same.
 Input = dict[str, Any]
-_TABLES = (".tsv", ".csv", ".xlsx", ".xls")
+#: How a plugin's file is read, by its ending. Any other is compared byte for byte.
+_KINDS = {
+    "ordered": (".tsv", ".csv", ".xlsx", ".xls"),
+    "image": (".nii", ".nii.gz", ".gii"),
+    "json": (".json",),
+}
 
 
 @dataclass
@@ -54,6 +60,7 @@ class Fingerprints:
                     "Role": role,
                     "Kind": kind,
                     "Path": (path.relative_to(top) if top in path.parents else path).as_posix(),
+                    "Given": str(given),
                     "Digest": self._digest(kind, path, who),
                     "Shared": not own,
                 }
@@ -85,21 +92,32 @@ class Fingerprints:
 def _files(
     recipe: Recipe, sources: Sequence[Source], regions: dict[str, RegionFiles]
 ) -> Iterator[tuple[str, str, Path]]:
-    """The role, kind and path of each input."""
+    """The role and kind of each input, and its path as the recorded settings spell it."""
     for source in sources:
         if source.events:
             kind = "betas" if source.volumes else "ordered" if source.ready_made else "table"
             yield "events", kind, source.events
     if recipe.settings.features:
-        yield "--features", "table", recipe.settings.features
+        yield "--features", "table", recipe.settings.features.absolute()
     if recipe.settings.bids_filter_file:
-        yield "--bids-filter-file", "json", recipe.settings.bids_filter_file
+        yield "--bids-filter-file", "json", recipe.settings.bids_filter_file.absolute()
     for step in recipe.steps_at("participant"):
         files = regions[step.name]
         for name, path in files.masks.items():
             yield f"--mask {name} of step {step.name}", "image", path
         if files.atlas:
-            yield f"--atlas of step {step.name}", "atlas", files.atlas
+            yield f"--atlas of step {step.name}", "atlas", files.atlas.absolute()
+        for choice in step.choices:
+            yield from _files_of(choice, f"{choice.plugin.name} in step {step.name}")
+    if name := recipe.settings.estimator:
+        yield from _files_of(recipe.registry.choose("estimator", name), "the estimator")
+
+
+def _files_of(choice: Choice, title: str) -> Iterator[tuple[str, str, Path]]:
+    ordered = replace(choice, options=dict(sorted(choice.options.items())))
+    for number, path in enumerate(ordered.files, 1):
+        kinds = (kind for kind, endings in _KINDS.items() if path.name.lower().endswith(endings))
+        yield f"file {number} of {title}", next(kinds, "bytes"), path
 
 
 def _is_named_for(path: Path, participant: str) -> bool:
@@ -113,7 +131,8 @@ def _is_named_for(path: Path, participant: str) -> bool:
 def _content(kind: str, path: Path) -> list[Any]:
     if kind == "atlas":
         names = sorted(surface_labels(path).items()) if is_surface(path) else []
-        return [*_image(path), names, sorted(_atlas_table(path).items())]
+        table = table_of(path)
+        return [*_image(path), names, table and _content("table", table)]
     if kind == "image":
         return _image(path)
     if kind == "json":
@@ -121,7 +140,7 @@ def _content(kind: str, path: Path) -> list[Any]:
     if kind == "bytes":
         with readable(path):
             return [np.fromfile(path, np.uint8)]
-    sheet = read_table(path, ("onset", "duration", "trial_type"))
+    sheet = read_table(path, ("onset", "duration", "trial_type", "index", "name", "lobe"))
     header, rows = _cells({name: sheet.labels(name) for name in sheet.cells})
     return [header, rows if kind == "ordered" else sorted(rows)]
 
