@@ -80,7 +80,7 @@ class RSA:
         """Each model is held in every permuted order, and crossnobis holds each fold's residuals."""
         cells, labelings = size.classes**2, size.labelings(0 if self.radius else 1000)
         each_feature = size.item_features if size.item_features <= 30 else 4
-        models = len(self.models.split("+")) if self.models else each_feature + (each_feature > 1)
+        models = len(self.models) or each_feature + (each_feature > 1)
         permuted = 4 * cells * labelings
         # A patch of spheres reaches a few thousand features, and has at least 16 of them.
         width = min(max(size.regions), 5000) if self.radius else max(size.regions)
