@@ -109,8 +109,8 @@ def _files(
             yield f"--atlas of step {step.name}", "atlas", files.atlas.absolute()
         for choice in step.choices:
             yield from _files_of(choice, f"{choice.plugin.name} in step {step.name}")
-    if name := recipe.settings.estimator:
-        yield from _files_of(recipe.registry.choose("estimator", name), "the estimator")
+    if estimator := recipe.settings.estimator:
+        yield from _files_of(recipe.registry.choose("estimator", estimator), "the estimator")
 
 
 def _files_of(choice: Choice, title: str) -> Iterator[tuple[str, str, Path]]:
