@@ -255,7 +255,7 @@ def _require_every_class(
     absent = np.array([np.bincount(y[f.train], minlength=len(classes)) == 0 for f in folds])
     if not absent.any():
         return
-    lacking = [name for name, rare in zip(classes, absent.any(axis=0)) if rare]
+    lacking = [name for name, in_folds in zip(classes, absent.T) if in_folds.any()]
     first = int(absent.any(axis=1).argmax())
     own = [name for name, rare in zip(classes, absent[first]) if rare]
     problem = f'Fold {folds[first].name} has no training trial of "{target}" {listing(own)}'
