@@ -48,6 +48,7 @@ def pattern_key(requests: Sequence[Request], estimator: Choice, settings: Settin
         parts += [content, run.source.mask and file_digest(run.source.mask), run.source.task]
         parts += [run.times, run.trials.onset, run.trials.columns.get("duration")]
         parts += [request.pattern, request.count, run.fixation, request.reach, request.kinds]
+        parts += [request.trend]
         parts += astuple(request.levelling) if request.levelling else []
         parts += [confounds.values, confounds.censored, confounds.motion]
     return digest(parts)

@@ -115,10 +115,10 @@ class Design:
         """
         place = np.searchsorted(np.unique(self.onsets[self.active]), self.onsets)
         near = (np.abs(place[:, None] - place) <= self.reach) & self.active & (self.reach > 0)
-        # A condition's trials are spread over the run, so it is a neighbour of everything.
+        # A condition's trials are spread over the run, so it and everything else are neighbours.
         condition = (self.active_counts > 1) & (self.reach > 0)
         linked = (self._members @ csr_array(near) @ self._members.T > 0).toarray()
-        return (linked | condition) & self.distinct
+        return (linked | condition | np.outer(condition, self.active_counts > 0)) & self.distinct
 
     @cached_property
     def nuisance(self) -> Floats:

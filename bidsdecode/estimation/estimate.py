@@ -13,6 +13,7 @@ from bidsdecode.arrays import Flags, Floats, Ints
 from bidsdecode.errors import DataError, listing
 from bidsdecode.estimation.damage import require_no_copies, require_whole_volumes, sample_of
 from bidsdecode.estimation.design import Design, Series
+from bidsdecode.estimation.hrf import responses
 from bidsdecode.estimation.levelling import Levelling, levelled
 from bidsdecode.estimation.shift import Shift, choose_shift, evidence
 from bidsdecode.estimation.variety import variety
@@ -38,6 +39,8 @@ class Request:
     reach: int = 0
     kinds: Ints | None = None
     levelling: Levelling | None = None
+    #: (events, terms): changes of the response over the run, to be fitted as confounds.
+    trend: Floats | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,13 +64,17 @@ def given_shift(settings: Settings) -> float:
 
 
 def make_design(request: Request, settings: Settings, shift: float) -> Design:
-    run = request.run
+    run, confounds = request.run, request.run.confounds.values
+    onsets, durations = run.trials.onset + shift, numbers(run.trials.columns["duration"])
+    if request.trend is not None:
+        changes = responses(run.times[:, None] - onsets, durations) @ request.trend
+        confounds = np.column_stack([confounds, changes])
     design = Design(
         run.times,
-        run.trials.onset + shift,
-        numbers(run.trials.columns["duration"]),
+        onsets,
+        durations,
         request.pattern,
-        run.confounds.values,
+        confounds,
         run.confounds.censored,
         settings.high_pass,
         run.fixation,

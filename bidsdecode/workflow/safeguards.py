@@ -16,9 +16,10 @@ from bidsdecode.estimation.leakage import Separation, choose_separation
 from bidsdecode.estimation.levelling import plan_levelling
 from bidsdecode.estimation.shift import event_kinds
 from bidsdecode.estimation.targets import Target
+from bidsdecode.evaluation.trend import shared_trend
 from bidsdecode.inputs.filters import select_events
 from bidsdecode.settings import Settings
-from bidsdecode.trials import codes, is_continuous, members
+from bidsdecode.trials import Trials, codes, is_continuous, members, numbers
 from bidsdecode.workflow.plan import Plan
 
 log = logging.getLogger(__name__)
@@ -34,13 +35,15 @@ def safeguarded(plan: Plan, estimator: Any) -> list[Request]:
     sizes = [len(request.pattern) for request in requests]
     run_of = np.repeat(np.arange(len(requests)), sizes)
     tasks = [request.run.source.task for request in requests]
-    for numbers in members(codes(tasks)) if getattr(estimator, "uses_hrf", False) else ():
-        rows = np.isin(run_of, numbers)
+    for runs in members(codes(tasks)) if getattr(estimator, "uses_hrf", False) else ():
+        rows = np.isin(run_of, runs)
         own = [replace(target, labels=target.labels[rows]) for target in targets]
         columns = {name: texts[rows] for name, texts in plan.events.columns.items()}
-        modelled = _model_task([requests[n] for n in numbers], columns, own, estimator, settings)
-        for number, request in zip(numbers, modelled):
+        modelled = _model_task([requests[n] for n in runs], columns, own, estimator, settings)
+        for number, request in zip(runs, modelled):
             requests[number] = request
+    if settings.per == "condition" and getattr(estimator, "uses_hrf", False):
+        requests = _with_trend(requests, plan.events, targets[0])
     return _level(plan, requests, targets, estimator)
 
 
@@ -86,6 +89,25 @@ def _model_task(
         _explain(requests[0].run.source.task, separation)
     kinds = event_kinds(designs, targets[0].decoded)
     return [replace(one, reach=separation.reach, kinds=own) for one, own in zip(requests, kinds)]
+
+
+def _with_trend(requests: list[Request], events: Trials, target: Target) -> list[Request]:
+    """A condition's pattern has no place in time. So if the target changes over the course of each
+    run, the trials' adaptation must be taken out by the model that makes the patterns."""
+    trials = events.take(target.decoded)
+    y, values = codes(target.labels[target.decoded]), numbers(target.labels[target.decoded])
+    trend = shared_trend(trials, y, values if target.continuous else None, trials.runs())
+    if trend is None:
+        return requests
+    log.info(
+        "%s changes over the course of each run, so a trend of degree %d in the size of the "
+        "response is fitted with it.",
+        *(target.name, trend.shape[1]),
+    )
+    terms = np.zeros((len(events), trend.shape[1]))
+    terms[target.decoded] = trend
+    ends = np.cumsum([len(request.pattern) for request in requests])
+    return [replace(one, trend=own) for one, own in zip(requests, np.split(terms, ends[:-1]))]
 
 
 def _explain(task: str, separation: Separation) -> None:

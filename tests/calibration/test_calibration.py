@@ -12,6 +12,8 @@ CELLS = [
     ("random", "compositional, zero-shot", "session"),
     ("cue", "decode", "contiguous"),
     ("unequal", "decode --per condition", "run"),
+    ("cue", "decode --per condition", "session"),
+    ("trend", "decode --per condition", "session"),
     ("blocks", "rsa", "session"),
     ("one order", "timecourse", "session"),
     ("trend", "decode, continuous", "run"),
