@@ -13,8 +13,8 @@ __version__ = "0.1.0"
 if TYPE_CHECKING:
     from bidsdecode.public import *  # noqa: F403
 
-from bidsdecode.hookspecs import Plugin as Plugin
-from bidsdecode.hookspecs import hookimpl as hookimpl
+from bidsdecode.plugin.hooks import Plugin as Plugin
+from bidsdecode.plugin.hooks import hookimpl as hookimpl
 
 
 def __getattr__(name: str) -> Any:

@@ -3,8 +3,8 @@
 import gc
 import sys
 
-from bidsdecode.cli import main
-from bidsdecode.interruption import stopping_on_signals
+from bidsdecode.cli.command import main
+from bidsdecode.runtime.interruption import stopping_on_signals
 
 
 def program() -> int:

@@ -10,22 +10,22 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from bidsdecode import notes
-from bidsdecode.applicability import Situation, require_applicable
-from bidsdecode.arrays import Texts
+from bidsdecode.config.recipe import LEVELS, make_recipe, shared_settings
+from bidsdecode.config.settings import work_folder
+from bidsdecode.data import notes
+from bidsdecode.data.arrays import Texts
+from bidsdecode.data.geometry import Geometry, Points
+from bidsdecode.data.patterns import Patterns
+from bidsdecode.data.results import Outcome, Results
+from bidsdecode.data.trials import Trials, numbers, occurrences
 from bidsdecode.errors import DataError, UnknownLevelError, suggestion
 from bidsdecode.evaluation.steps import make_study, run_step
-from bidsdecode.geometry import Geometry, Points
-from bidsdecode.inputs.features import read_features
-from bidsdecode.inputs.layout import Layout
-from bidsdecode.inputs.regions import locate_regions
-from bidsdecode.inputs.tables import as_label
-from bidsdecode.patterns import Patterns
-from bidsdecode.recipe import LEVELS, make_recipe, shared_settings
-from bidsdecode.results import Outcome, Results
-from bidsdecode.settings import work_folder
-from bidsdecode.trials import Trials, numbers, occurrences
-from bidsdecode.workers import Workers, pool_of, worker_count
+from bidsdecode.inputs.bids.layout import Layout
+from bidsdecode.inputs.regions.masks import locate_regions
+from bidsdecode.inputs.tables.features import read_features
+from bidsdecode.inputs.tables.sheet import as_label
+from bidsdecode.runtime.workers import Workers, pool_of, worker_count
+from bidsdecode.workflow.applicability import Situation, require_applicable
 from bidsdecode.workflow.saved_settings import require_applicable_to_saved
 
 

@@ -1,7 +1,13 @@
 """What ``from bidsdecode import ...`` offers."""
 
 from bidsdecode.api import decode, run
-from bidsdecode.arrays import Floats, Ints, Texts, spread
+from bidsdecode.config.settings import Settings
+from bidsdecode.data.arrays import Floats, Ints, Texts, spread
+from bidsdecode.data.geometry import Geometry, Points, Volume
+from bidsdecode.data.grayordinates import Grayordinates, Mesh
+from bidsdecode.data.patterns import Patterns, Region
+from bidsdecode.data.results import Figure, Map, Results, Score, Table, mean_score
+from bidsdecode.data.trials import Trials, codes, members, numbers
 from bidsdecode.errors import BidsdecodeError, DataError, UsageError
 from bidsdecode.estimation.design import Design, Series
 from bidsdecode.evaluation.batch import Batch, Others, Scorer, SetBatch
@@ -14,23 +20,17 @@ from bidsdecode.evaluation.problem import Problem
 from bidsdecode.evaluation.searchlight import compact
 from bidsdecode.evaluation.size import Need, Size
 from bidsdecode.evaluation.study import Study
-from bidsdecode.geometry import Geometry, Points, Volume
-from bidsdecode.grayordinates import Grayordinates, Mesh
 from bidsdecode.group.gathered import Gathered
 from bidsdecode.group.maps import map_inference, maps_across
-from bidsdecode.group.signs import above_chance, sign_flip_p
-from bidsdecode.inference import binomial_p, p_value
-from bidsdecode.inputs.features import Features, read_features
-from bidsdecode.inputs.lobes import LOBES
-from bidsdecode.inputs.tables import read_table
+from bidsdecode.inputs.regions.lobes import LOBES
+from bidsdecode.inputs.tables.features import Features, read_features
+from bidsdecode.inputs.tables.sheet import read_table
 from bidsdecode.outputs.formats import write_table
-from bidsdecode.patterns import Patterns, Region
 from bidsdecode.report.brains import outlines
 from bidsdecode.report.canvas import COLOURS
-from bidsdecode.results import Figure, Map, Results, Score, Table, mean_score
-from bidsdecode.settings import Settings
-from bidsdecode.trials import Trials, codes, members, numbers
-from bidsdecode.workers import side_by_side
+from bidsdecode.runtime.workers import side_by_side
+from bidsdecode.stats.p_values import binomial_p, p_value
+from bidsdecode.stats.signs import above_chance, sign_flip_p
 
 __all__ = [
     "COLOURS",

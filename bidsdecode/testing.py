@@ -13,18 +13,18 @@ from typing import Any
 import numpy as np
 from sklearn.base import clone
 
-from bidsdecode.arrays import Floats
+from bidsdecode.config.recipe import Step, make_recipe
+from bidsdecode.data.arrays import Floats
+from bidsdecode.data.geometry import Volume
+from bidsdecode.data.patterns import Patterns
+from bidsdecode.data.trials import Trials
 from bidsdecode.estimation.design import Design
 from bidsdecode.evaluation.evaluation import Evaluation
 from bidsdecode.evaluation.model import Model
 from bidsdecode.evaluation.steps import make_study, run_step
 from bidsdecode.evaluation.study import Study
-from bidsdecode.geometry import Volume
-from bidsdecode.patterns import Patterns
-from bidsdecode.recipe import Step, make_recipe
-from bidsdecode.registry import Registry
-from bidsdecode.trials import Trials
-from bidsdecode.workers import Workers, one_blas_thread
+from bidsdecode.plugin.registry import Registry
+from bidsdecode.runtime.workers import Workers, one_blas_thread
 
 Dirs = Iterable[str | Path]
 

@@ -4,10 +4,10 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
-from bidsdecode.cli import main
+from bidsdecode.cli.command import main
 from bidsdecode.report import pages
+from bidsdecode.runtime.workers import one_blas_thread
 from bidsdecode.simulate import Categories, Scanner, simulate
-from bidsdecode.workers import one_blas_thread
 from tests.support import REPOSITORY, Finished, writable_copy
 
 settings.register_profile("quick", derandomize=True, max_examples=40, deadline=None, database=None)

@@ -4,9 +4,9 @@ import numpy as np
 from scipy.signal import lfilter
 
 from bidsdecode import Design, Patterns, Points, Trials
+from bidsdecode.config.recipe import make_recipe
 from bidsdecode.evaluation.steps import make_study
-from bidsdecode.recipe import make_recipe
-from bidsdecode.workers import Workers
+from bidsdecode.runtime.workers import Workers
 from bidsdecode_plugins.estimators.glm import LSS
 
 #: Each design, and the scheme that is valid for it.

@@ -2,9 +2,9 @@
 
 from typing import Literal, get_args, get_origin
 
-from bidsdecode.cli import default_text
-from bidsdecode.registry import Registry, options_of
-from bidsdecode.settings import FIELDS, GROUPS, flag, is_repeated
+from bidsdecode.cli.command import default_text
+from bidsdecode.config.settings import FIELDS, GROUPS, flag, is_repeated
+from bidsdecode.plugin.registry import Registry, options_of
 from tests.support import REPOSITORY
 
 PAGE = REPOSITORY / "docs" / "options.md"

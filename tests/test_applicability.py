@@ -5,10 +5,10 @@ import pytest
 
 import bidsdecode
 from bidsdecode import UsageError
-from bidsdecode.applicability import Situation, require_applicable
-from bidsdecode.recipe import make_recipe
-from bidsdecode.registry import Registry
-from bidsdecode.settings import FIELDS, flag
+from bidsdecode.config.recipe import make_recipe
+from bidsdecode.config.settings import FIELDS, flag
+from bidsdecode.plugin.registry import Registry
+from bidsdecode.workflow.applicability import Situation, require_applicable
 from tests.support import one, planted
 
 #: For every setting, a value that asks for something.

@@ -8,7 +8,7 @@ from tests.support import QUICK, one, read_tsv, value
 
 def test_help_loads_no_numerical_library():
     code = (
-        "import sys, bidsdecode.cli as c; c.make_parser().format_help();"
+        "import sys, bidsdecode.cli.command as c; c.make_parser().format_help();"
         "print({'numpy', 'pandas', 'pydantic', 'bidsdecode_plugins'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"

@@ -2,8 +2,8 @@ import re
 
 import pytest
 
-from bidsdecode.cli import make_parser
-from bidsdecode.recipe import make_recipe
+from bidsdecode.cli.command import make_parser
+from bidsdecode.config.recipe import make_recipe
 from tests.options_page import PAGE, render
 from tests.support import REPOSITORY
 

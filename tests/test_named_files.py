@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from bidsdecode import UsageError
-from bidsdecode.recipe import make_layer, make_recipe, shared_settings
+from bidsdecode.config.recipe import make_layer, make_recipe, shared_settings
 
 
 def test_labels_come_from_a_file_beside_the_settings(tmp_path):

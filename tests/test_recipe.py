@@ -1,7 +1,7 @@
 import pytest
 
 from bidsdecode import UsageError
-from bidsdecode.recipe import make_layer, make_recipe
+from bidsdecode.config.recipe import make_layer, make_recipe
 
 CONFIG = """
 decoder = "gnb"

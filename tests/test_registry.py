@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 import bidsdecode
-from bidsdecode.registry import Registry
+from bidsdecode.plugin.registry import Registry
 from tests.support import REPOSITORY, one, planted, read_tsv, value
 
 LAB = """

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from bidsdecode.arrays import Floats, Ints
+from bidsdecode.data.arrays import Floats, Ints
+from bidsdecode.data.trials import Trials, codes, members, numbers
 from bidsdecode.evaluation.sequence import find_blocks
-from bidsdecode.trials import Trials, codes, members, numbers
 
 #: Seconds without an event that end a stretch, where the design shows no blocks of its own.
 _PAUSE = 8.0

@@ -12,12 +12,12 @@ import numpy as np
 import xxhash
 
 from bidsdecode import __version__
-from bidsdecode.checkpoints import digest, load_arrays, store_arrays
+from bidsdecode.config.settings import Settings
 from bidsdecode.estimation.estimate import Estimates, Request
 from bidsdecode.estimation.shift import Shift
-from bidsdecode.inputs.opening import readable
-from bidsdecode.registry import Choice
-from bidsdecode.settings import Settings
+from bidsdecode.inputs.images.opening import readable
+from bidsdecode.plugin.registry import Choice
+from bidsdecode.runtime.checkpoints import digest, load_arrays, store_arrays
 
 
 def file_digest(path: Path) -> str:

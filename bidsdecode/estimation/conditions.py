@@ -5,9 +5,9 @@ from itertools import groupby
 
 import numpy as np
 
-from bidsdecode.arrays import Floats, Ints, Texts
+from bidsdecode.data.arrays import Floats, Ints, Texts
+from bidsdecode.data.trials import Trials, codes, members
 from bidsdecode.estimation.blocks import ends
-from bidsdecode.trials import Trials, codes, members
 
 
 def group_events(

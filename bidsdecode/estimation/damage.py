@@ -9,7 +9,7 @@ from itertools import combinations
 import numpy as np
 from scipy.spatial import KDTree
 
-from bidsdecode.arrays import Floats
+from bidsdecode.data.arrays import Floats
 from bidsdecode.errors import DataError, listing
 from bidsdecode.inputs.runs import Run
 

@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 from scipy.sparse import csr_array
 
-from bidsdecode.arrays import Flags, Floats, Ints
+from bidsdecode.data.arrays import Flags, Floats, Ints
 from bidsdecode.estimation.hrf import LENGTH, responses, sparse_responses
 
 #: A response of which less than this share is observed gives an estimate that is mostly noise.

@@ -9,7 +9,9 @@ from typing import Any
 
 import numpy as np
 
-from bidsdecode.arrays import Flags, Floats, Ints
+from bidsdecode.config.settings import Settings
+from bidsdecode.data.arrays import Flags, Floats, Ints
+from bidsdecode.data.trials import numbers
 from bidsdecode.errors import DataError, listing
 from bidsdecode.estimation.damage import require_no_copies, require_whole_volumes, sample_of
 from bidsdecode.estimation.design import Design, Series
@@ -17,11 +19,9 @@ from bidsdecode.estimation.hrf import responses
 from bidsdecode.estimation.levelling import Levelling, levelled
 from bidsdecode.estimation.shift import Shift, choose_shift, evidence
 from bidsdecode.estimation.variety import variety
-from bidsdecode.inputs.images import read_volumes
+from bidsdecode.inputs.images.volumes import read_volumes
 from bidsdecode.inputs.runs import Run
-from bidsdecode.settings import Settings
-from bidsdecode.trials import numbers
-from bidsdecode.workers import Workers
+from bidsdecode.runtime.workers import Workers
 
 log = logging.getLogger(__name__)
 

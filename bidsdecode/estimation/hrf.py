@@ -6,7 +6,7 @@ import numpy as np
 from scipy.sparse import csc_array
 from scipy.special import gammainc
 
-from bidsdecode.arrays import Floats
+from bidsdecode.data.arrays import Floats
 
 #: Seconds after an impulse at which its response is over.
 LENGTH = 32.0

@@ -13,10 +13,10 @@ import numpy as np
 from scipy import sparse
 from scipy.special import chdtrc
 
-from bidsdecode.arrays import Flags, Floats, Ints, Texts
+from bidsdecode.data.arrays import Flags, Floats, Ints, Texts
+from bidsdecode.data.trials import codes, is_continuous, members, numbers
 from bidsdecode.estimation.design import Design
 from bidsdecode.estimation.targets import Target, attached_trials
-from bidsdecode.trials import codes, is_continuous, members, numbers
 
 _REACHES = (1, 2, 4, 8, 16)
 #: A leak of less than this share of a neighbour's pattern is left alone.

@@ -11,9 +11,9 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import fdtrc
 
-from bidsdecode.arrays import Flags, Floats, Texts
+from bidsdecode.data.arrays import Flags, Floats, Texts
+from bidsdecode.data.trials import codes, members
 from bidsdecode.estimation.design import Design, orthonormal
-from bidsdecode.trials import codes, members
 
 #: The correlation of successive volumes that is assumed when patterns' noise is compared.
 _AUTOCORRELATION = 0.3

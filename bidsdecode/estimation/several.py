@@ -6,7 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from bidsdecode.arrays import Flags, Floats, Ints
+from bidsdecode.config.settings import Settings
+from bidsdecode.data.arrays import Flags, Floats, Ints
 from bidsdecode.errors import DataError
 from bidsdecode.estimation.design import Series
 from bidsdecode.estimation.estimate import (
@@ -17,8 +18,7 @@ from bidsdecode.estimation.estimate import (
     read_series,
 )
 from bidsdecode.estimation.shift import Shift
-from bidsdecode.settings import Settings
-from bidsdecode.workers import Workers
+from bidsdecode.runtime.workers import Workers
 
 
 def estimate_each(

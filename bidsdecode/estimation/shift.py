@@ -5,11 +5,11 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from bidsdecode.arrays import Flags, Floats, Ints
+from bidsdecode.data.arrays import Flags, Floats, Ints
 from bidsdecode.estimation.design import Design, Series, orthonormal
 from bidsdecode.estimation.hrf import sparse_responses
 from bidsdecode.estimation.targets import attached_trials
-from bidsdecode.inputs.timing import fills_the_run
+from bidsdecode.inputs.bids.timing import fills_the_run
 
 SHIFTS = np.arange(-10, 10.01, 0.5)
 #: Seconds from onset at which the mean response is described.

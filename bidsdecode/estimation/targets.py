@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from bidsdecode.arrays import Flags, Floats, Ints, Texts
-from bidsdecode.trials import members
+from bidsdecode.data.arrays import Flags, Floats, Ints, Texts
+from bidsdecode.data.trials import members
 
 
 @dataclass(frozen=True, eq=False)

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.linalg import eigvalsh, null_space
 
-from bidsdecode.arrays import Flags, Floats
+from bidsdecode.data.arrays import Flags, Floats
 from bidsdecode.estimation.design import Design, orthonormal
 
 

@@ -15,10 +15,10 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, Protocol
 
-from bidsdecode.arrays import Floats, Ints
+from bidsdecode.data.arrays import Floats, Ints
+from bidsdecode.data.geometry import Geometry
+from bidsdecode.data.trials import Trials
 from bidsdecode.evaluation.folds import Fold
-from bidsdecode.geometry import Geometry
-from bidsdecode.trials import Trials
 
 Support = Ints | None
 

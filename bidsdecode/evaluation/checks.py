@@ -4,13 +4,13 @@ from typing import Any
 
 import numpy as np
 
-from bidsdecode import notes
+from bidsdecode.data import notes
+from bidsdecode.data.results import Results, Score
 from bidsdecode.errors import DataError
 from bidsdecode.evaluation import controls
 from bidsdecode.evaluation.permutations import FOLLOWS_TIME, permute
 from bidsdecode.evaluation.problem import Problem
 from bidsdecode.evaluation.study import Study
-from bidsdecode.results import Results, Score
 
 #: Standard errors by which the mean of a null must exceed the nominal chance to replace it.
 _CLEARLY_HIGHER = 3

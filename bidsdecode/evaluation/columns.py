@@ -4,8 +4,8 @@ from collections.abc import Callable
 
 import numpy as np
 
-from bidsdecode.arrays import Floats, Ints
-from bidsdecode.workers import Workers
+from bidsdecode.data.arrays import Floats, Ints
+from bidsdecode.runtime.workers import Workers
 
 _VALUES_PER_BLOCK = 2**19
 

@@ -16,16 +16,16 @@ import pandas as pd
 from scipy.sparse import csr_array
 from scipy.stats import rankdata
 
-from bidsdecode.arrays import Floats, Ints, Texts
+from bidsdecode.data.arrays import Floats, Ints, Texts
+from bidsdecode.data.results import Table
+from bidsdecode.data.trials import codes, numbers
 from bidsdecode.estimation.design import orthonormal
 from bidsdecode.evaluation.metrics import Errors, Sums, Tally, chance, class_counts
 from bidsdecode.evaluation.normalize import normalize
 from bidsdecode.evaluation.permutations import FOLLOWS_TIME, Permutations
 from bidsdecode.evaluation.problem import Problem
 from bidsdecode.evaluation.trend import HIGHEST_DEGREE, polynomials
-from bidsdecode.inference import TIE, p_value
-from bidsdecode.results import Table
-from bidsdecode.trials import codes, numbers
+from bidsdecode.stats.p_values import TIE, p_value
 
 log = logging.getLogger(__name__)
 

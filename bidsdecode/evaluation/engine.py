@@ -7,7 +7,9 @@ from operator import add
 
 import numpy as np
 
-from bidsdecode.arrays import Floats, Ints
+from bidsdecode.data.arrays import Floats, Ints
+from bidsdecode.data.geometry import Geometry
+from bidsdecode.data.trials import Trials, codes, members
 from bidsdecode.errors import DataError, UsageError
 from bidsdecode.evaluation.batch import Batch, Others, Scorer, Support
 from bidsdecode.evaluation.columns import by_feature, take_rows
@@ -17,9 +19,7 @@ from bidsdecode.evaluation.metrics import Errors, Sums, Tally, has_every_class
 from bidsdecode.evaluation.model import UNSEEN, Fitted, Model
 from bidsdecode.evaluation.permutations import Permutations
 from bidsdecode.evaluation.problem import Problem
-from bidsdecode.geometry import Geometry
-from bidsdecode.trials import Trials, codes, members
-from bidsdecode.workers import Workers
+from bidsdecode.runtime.workers import Workers
 
 # Task sizes are fixed, so that results do not depend on the number of workers.
 _SELECTIONS_PER_TASK = 1024

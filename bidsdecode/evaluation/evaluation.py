@@ -5,11 +5,11 @@ from functools import cached_property
 
 import numpy as np
 
-from bidsdecode.arrays import Flags, Floats, Ints
+from bidsdecode.data.arrays import Flags, Floats, Ints
+from bidsdecode.data.results import Score, mean_score
 from bidsdecode.evaluation.coverage import with_intervals
 from bidsdecode.evaluation.metrics import Sums, chance
 from bidsdecode.evaluation.problem import Problem
-from bidsdecode.results import Score, mean_score
 
 
 @dataclass(frozen=True, eq=False)

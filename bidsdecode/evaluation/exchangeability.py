@@ -4,7 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from bidsdecode.arrays import Ints
+from bidsdecode.data.arrays import Ints
+from bidsdecode.data.trials import Trials, codes, members
 from bidsdecode.evaluation.problem import Problem
 from bidsdecode.evaluation.sequence import (
     Order,
@@ -14,7 +15,6 @@ from bidsdecode.evaluation.sequence import (
     ranks,
     runs_differ,
 )
-from bidsdecode.trials import Trials, codes, members
 
 
 @dataclass(frozen=True, eq=False)

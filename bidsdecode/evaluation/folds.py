@@ -7,8 +7,8 @@ from functools import cached_property
 
 import numpy as np
 
-from bidsdecode.arrays import Flags, Floats, Ints
-from bidsdecode.trials import Trials, codes, members
+from bidsdecode.data.arrays import Flags, Floats, Ints
+from bidsdecode.data.trials import Trials, codes, members
 
 
 @dataclass(frozen=True, eq=False)

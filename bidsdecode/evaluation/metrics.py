@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 from scipy.stats import rankdata
 
-from bidsdecode.arrays import Flags, Floats, Ints
+from bidsdecode.data.arrays import Flags, Floats, Ints
 
 METRICS = ("balanced_accuracy", "accuracy", "rank_accuracy", "auc")
 

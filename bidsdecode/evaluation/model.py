@@ -8,9 +8,9 @@ import numpy as np
 from sklearn.base import clone, is_regressor
 from sklearn.utils.validation import has_fit_parameter
 
-from bidsdecode.arrays import Floats, Ints
+from bidsdecode.data.arrays import Floats, Ints
+from bidsdecode.data.geometry import Geometry
 from bidsdecode.errors import DataError, UsageError
-from bidsdecode.geometry import Geometry
 
 Offers = dict[str, Callable[[], Any]]
 #: The score of a class that the decoder was never shown.

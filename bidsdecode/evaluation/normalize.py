@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from bidsdecode.arrays import Flags, Floats, Ints
-from bidsdecode.trials import members
+from bidsdecode.data.arrays import Flags, Floats, Ints
+from bidsdecode.data.trials import members
 
 _MOST_IMBALANCE = 0.1
 #: The evidence that centring may invent for a class, as a share of the true class's lead.

@@ -4,12 +4,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from bidsdecode.arrays import Ints
+from bidsdecode.data.arrays import Ints
+from bidsdecode.data.geometry import Geometry
+from bidsdecode.data.patterns import Region
+from bidsdecode.data.results import Map
 from bidsdecode.errors import DataError
-from bidsdecode.geometry import Geometry
-from bidsdecode.inputs.lobes import LOBES, is_grey
-from bidsdecode.patterns import Region
-from bidsdecode.results import Map
+from bidsdecode.inputs.regions.lobes import LOBES, is_grey
 
 _CODES = ("not grey matter", *LOBES, "")
 

@@ -11,7 +11,8 @@ from typing import Any
 
 import numpy as np
 
-from bidsdecode.arrays import Ints
+from bidsdecode.data.arrays import Ints
+from bidsdecode.data.trials import Trials, codes, members
 from bidsdecode.evaluation.exchangeability import (
     FollowsTimeError,
     NotExchangeableError,
@@ -19,7 +20,6 @@ from bidsdecode.evaluation.exchangeability import (
     find_scheme,
 )
 from bidsdecode.evaluation.problem import Problem
-from bidsdecode.trials import Trials, codes, members
 
 log = logging.getLogger(__name__)
 

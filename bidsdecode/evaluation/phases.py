@@ -5,9 +5,9 @@ from collections.abc import Collection
 
 import numpy as np
 
-from bidsdecode.arrays import Flags, Floats, Ints
-from bidsdecode.specs import values_flag
-from bidsdecode.trials import Trials, codes, numbers
+from bidsdecode.config.specs import values_flag
+from bidsdecode.data.arrays import Flags, Floats, Ints
+from bidsdecode.data.trials import Trials, codes, numbers
 
 log = logging.getLogger(__name__)
 

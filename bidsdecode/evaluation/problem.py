@@ -7,14 +7,14 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from bidsdecode import limits
-from bidsdecode.arrays import Floats, Ints, Texts
+from bidsdecode.config.settings import Settings
+from bidsdecode.config.specs import parse_values, values_flag
+from bidsdecode.data.arrays import Floats, Ints, Texts
+from bidsdecode.data.trials import Trials, codes, is_continuous, levels, numbers
 from bidsdecode.errors import DataError, listing
 from bidsdecode.evaluation.folds import Fold, Splitter
 from bidsdecode.evaluation.normalize import obstacle_to_centring, obstacle_to_regression_centring
 from bidsdecode.evaluation.trend import shared_trend
-from bidsdecode.settings import Settings
-from bidsdecode.specs import parse_values, values_flag
-from bidsdecode.trials import Trials, codes, is_continuous, levels, numbers
 
 log = logging.getLogger(__name__)
 

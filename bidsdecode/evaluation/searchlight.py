@@ -7,15 +7,15 @@ from typing import Any
 
 import numpy as np
 
-from bidsdecode.arrays import Floats, Ints
+from bidsdecode.data.arrays import Floats, Ints
+from bidsdecode.data.geometry import Geometry
 from bidsdecode.evaluation.batch import SetBatch
 from bidsdecode.evaluation.engine import chunks, cross_validate
 from bidsdecode.evaluation.metrics import Tally
 from bidsdecode.evaluation.model import UNSEEN, Model
 from bidsdecode.evaluation.permutations import Permutations
 from bidsdecode.evaluation.problem import Problem
-from bidsdecode.geometry import Geometry
-from bidsdecode.workers import Workers
+from bidsdecode.runtime.workers import Workers
 
 _SCORES_AT_ONCE = 2**22
 _CLASSES_AT_ONCE = 96

@@ -10,8 +10,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.stats import chi2_contingency, contingency, f_oneway
 
-from bidsdecode.arrays import Flags, Floats, Ints
-from bidsdecode.trials import Trials, codes, members, occurrences
+from bidsdecode.data.arrays import Flags, Floats, Ints
+from bidsdecode.data.trials import Trials, codes, members, occurrences
 
 _SHUFFLES = 500
 

@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from bidsdecode.config.settings import Settings
 from bidsdecode.evaluation.engine import SCORES_PER_TASK
 from bidsdecode.evaluation.problem import Problem
-from bidsdecode.settings import Settings
 
 #: Bytes for each cell of a table while it is read as text, as reports do.
 CELL = 110

@@ -8,19 +8,19 @@ from typing import Any
 import numpy as np
 
 from bidsdecode import __version__
-from bidsdecode.checkpoints import Checkpoints
+from bidsdecode.config.recipe import Step
+from bidsdecode.data.patterns import Patterns, Region
+from bidsdecode.data.results import Results, correct_over_regions
 from bidsdecode.errors import DataError
 from bidsdecode.evaluation.checks import check_design
 from bidsdecode.evaluation.folds import WithinEach
 from bidsdecode.evaluation.model import Model
 from bidsdecode.evaluation.parcels import annotated, grey_matter
 from bidsdecode.evaluation.study import Study, included_trials
-from bidsdecode.group.population import infer_pooled
-from bidsdecode.inputs.features import Features
-from bidsdecode.patterns import Patterns, Region
-from bidsdecode.recipe import Step
-from bidsdecode.results import Results, correct_over_regions
-from bidsdecode.workers import Workers
+from bidsdecode.inputs.tables.features import Features
+from bidsdecode.runtime.checkpoints import Checkpoints
+from bidsdecode.runtime.workers import Workers
+from bidsdecode.stats.population import infer_pooled
 
 log = logging.getLogger(__name__)
 

@@ -7,8 +7,11 @@ from typing import Any, TypeVar
 import numpy as np
 from sklearn.utils.validation import has_fit_parameter
 
-from bidsdecode.arrays import Floats, Ints, Texts
-from bidsdecode.checkpoints import Checkpoints
+from bidsdecode.config.settings import Settings
+from bidsdecode.data.arrays import Floats, Ints, Texts
+from bidsdecode.data.geometry import Geometry
+from bidsdecode.data.patterns import Patterns, Region
+from bidsdecode.data.trials import Trials
 from bidsdecode.errors import DataError, UsageError, listing
 from bidsdecode.evaluation.batch import Batch, Support
 from bidsdecode.evaluation.columns import by_feature
@@ -20,13 +23,10 @@ from bidsdecode.evaluation.normalize import normalize
 from bidsdecode.evaluation.permutations import Permutations, permute, shuffles
 from bidsdecode.evaluation.problem import Problem, pose
 from bidsdecode.evaluation.searchlight import Searchlight, share_work
-from bidsdecode.geometry import Geometry
-from bidsdecode.inputs.features import Features
 from bidsdecode.inputs.filters import select_trials
-from bidsdecode.patterns import Patterns, Region
-from bidsdecode.settings import Settings
-from bidsdecode.trials import Trials
-from bidsdecode.workers import Workers
+from bidsdecode.inputs.tables.features import Features
+from bidsdecode.runtime.checkpoints import Checkpoints
+from bidsdecode.runtime.workers import Workers
 
 T = TypeVar("T")
 

@@ -3,9 +3,9 @@
 import numpy as np
 from scipy.special import chdtrc
 
-from bidsdecode.arrays import Floats, Ints
+from bidsdecode.data.arrays import Floats, Ints
+from bidsdecode.data.trials import Trials, members
 from bidsdecode.evaluation.sequence import find_units
-from bidsdecode.trials import Trials, members
 
 HIGHEST_DEGREE = 3
 #: Each degree costs a run one pattern's worth of data, so it takes this many patterns.

@@ -6,12 +6,12 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Sequence
 from pathlib import Path
 
+from bidsdecode.config.settings import Settings
 from bidsdecode.errors import DataError, NothingMatchedError, UsageError, listing, suggestion
 from bidsdecode.group.currency import keep_same_inputs
-from bidsdecode.inputs.layout import Layout, natural_order
+from bidsdecode.inputs.bids.layout import Layout, natural_order
 from bidsdecode.outputs.provenance import Record, differences, likeness
 from bidsdecode.outputs.reader import Saved
-from bidsdecode.settings import Settings
 
 log = logging.getLogger(__name__)
 

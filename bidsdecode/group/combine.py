@@ -8,11 +8,11 @@ from functools import partial
 
 import numpy as np
 
-from bidsdecode.geometry import Geometry
+from bidsdecode.data.geometry import Geometry
+from bidsdecode.data.results import Map, Table
 from bidsdecode.group.extents import scored_by_all
 from bidsdecode.outputs.reader import Entry, Saved
-from bidsdecode.results import Map, Table
-from bidsdecode.workers import Workers
+from bidsdecode.runtime.workers import Workers
 
 log = logging.getLogger(__name__)
 

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from bidsdecode.arrays import Flags
-from bidsdecode.geometry import Geometry
+from bidsdecode.data.arrays import Flags
+from bidsdecode.data.geometry import Geometry
 from bidsdecode.outputs.reader import Entry, Saved
 
 log = logging.getLogger(__name__)

@@ -5,14 +5,14 @@ from dataclasses import dataclass
 
 import pandas as pd
 
-from bidsdecode.arrays import Flags, Floats
-from bidsdecode.geometry import Geometry
+from bidsdecode.config.settings import Settings
+from bidsdecode.data.arrays import Flags, Floats
+from bidsdecode.data.geometry import Geometry
+from bidsdecode.data.results import Score
 from bidsdecode.group.combine import Holders, matching
 from bidsdecode.group.extents import scored_by_all
 from bidsdecode.outputs.reader import Saved
-from bidsdecode.results import Score
-from bidsdecode.settings import Settings
-from bidsdecode.workers import Workers
+from bidsdecode.runtime.workers import Workers
 
 Entities = dict[str, str]
 

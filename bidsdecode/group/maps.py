@@ -5,18 +5,18 @@ from dataclasses import replace
 
 import numpy as np
 
-from bidsdecode.arrays import Floats, Ints, spread
-from bidsdecode.geometry import Geometry
+from bidsdecode.config.settings import Settings
+from bidsdecode.data.arrays import Floats, Ints, spread
+from bidsdecode.data.geometry import Geometry
+from bidsdecode.data.results import Map, Score
 from bidsdecode.group.gathered import Gathered
 from bidsdecode.group.means import second_level_draws
-from bidsdecode.group.population import needs_guard, note_smallest_p
-from bidsdecode.group.prevalence import prevalence
-from bidsdecode.group.signs import TIE, Studentised, sign_flips, skew_of
-from bidsdecode.group.tfce import tfce_p
-from bidsdecode.inference import p_value
-from bidsdecode.results import Map, Score
-from bidsdecode.settings import Settings
-from bidsdecode.workers import Workers
+from bidsdecode.runtime.workers import Workers
+from bidsdecode.stats.p_values import p_value
+from bidsdecode.stats.population import needs_guard, note_smallest_p
+from bidsdecode.stats.prevalence import prevalence
+from bidsdecode.stats.signs import TIE, Studentised, sign_flips, skew_of
+from bidsdecode.stats.tfce import tfce_p
 
 DRAWS = 999
 _DRAWS_AT_ONCE = 100

@@ -8,13 +8,13 @@ from dataclasses import asdict, replace
 import numpy as np
 import pandas as pd
 
-from bidsdecode.arrays import Floats, Ints
+from bidsdecode.data.arrays import Floats, Ints
+from bidsdecode.data.results import Results, Score, Table, mean_score
 from bidsdecode.errors import listing
-from bidsdecode.group.population import Family, infer_means
-from bidsdecode.group.prevalence import prevalence
-from bidsdecode.group.signs import DRAWS
-from bidsdecode.inference import p_value
-from bidsdecode.results import Results, Score, Table, mean_score
+from bidsdecode.stats.p_values import p_value
+from bidsdecode.stats.population import Family, infer_means
+from bidsdecode.stats.prevalence import prevalence
+from bidsdecode.stats.signs import DRAWS
 
 log = logging.getLogger(__name__)
 

@@ -5,11 +5,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from bidsdecode.config.specs import parse_pairs
+from bidsdecode.data.results import Table
 from bidsdecode.errors import DataError, UsageError, listing, suggestion
-from bidsdecode.group.signs import sign_flip_p
-from bidsdecode.inference import interval
-from bidsdecode.results import Table
-from bidsdecode.specs import parse_pairs
+from bidsdecode.stats.p_values import interval
+from bidsdecode.stats.signs import sign_flip_p
 
 KEYS = ("name", "task", "session", "scope", "step", "target", "model", "roi")
 

@@ -5,9 +5,9 @@ from functools import reduce
 
 import numpy as np
 
+from bidsdecode.data.geometry import Geometry
 from bidsdecode.errors import DataError
-from bidsdecode.geometry import Geometry
-from bidsdecode.inputs.variants import is_common
+from bidsdecode.inputs.bids.variants import is_common
 from bidsdecode.outputs.reader import Saved
 
 

@@ -6,13 +6,13 @@ from dataclasses import replace
 
 import numpy as np
 
-from bidsdecode.arrays import Flags, Ints, Texts
+from bidsdecode.config.settings import Settings
+from bidsdecode.config.specs import parse_values
+from bidsdecode.data.arrays import Flags, Ints, Texts
+from bidsdecode.data.trials import Trials, codes, levels
 from bidsdecode.errors import NothingMatchedError, UsageError, listing, suggestion
 from bidsdecode.inputs.rest import without_rest
-from bidsdecode.inputs.tables import as_label
-from bidsdecode.settings import Settings
-from bidsdecode.specs import parse_values
-from bidsdecode.trials import Trials, codes, levels
+from bidsdecode.inputs.tables.sheet import as_label
 
 log = logging.getLogger(__name__)
 

@@ -7,10 +7,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from bidsdecode.arrays import Flags, Texts
+from bidsdecode.config.specs import values_flag
+from bidsdecode.data.arrays import Flags, Texts
+from bidsdecode.data.trials import Trials, levels
 from bidsdecode.errors import NothingMatchedError, listing
-from bidsdecode.specs import values_flag
-from bidsdecode.trials import Trials, levels
 
 log = logging.getLogger(__name__)
 

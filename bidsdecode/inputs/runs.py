@@ -7,18 +7,18 @@ from pathlib import Path
 
 import numpy as np
 
-from bidsdecode.arrays import Flags, Floats, Texts
+from bidsdecode.config.settings import Settings
+from bidsdecode.data.arrays import Flags, Floats, Texts
+from bidsdecode.data.trials import Trials, numbers
 from bidsdecode.errors import BidsdecodeError, DataError, MissingInputError
-from bidsdecode.inputs.confounds import Confounds, choose_confounds
-from bidsdecode.inputs.events import read_events, read_pattern_table
+from bidsdecode.inputs.bids.sources import Source
+from bidsdecode.inputs.bids.timing import fills_the_run, repetition_time, volume_times
 from bidsdecode.inputs.files import absence
-from bidsdecode.inputs.images import Header, read_header
+from bidsdecode.inputs.images.volumes import Header, read_header
 from bidsdecode.inputs.rest import is_rest
-from bidsdecode.inputs.sources import Source
-from bidsdecode.inputs.tables import read_table
-from bidsdecode.inputs.timing import fills_the_run, repetition_time, volume_times
-from bidsdecode.settings import Settings
-from bidsdecode.trials import Trials, numbers
+from bidsdecode.inputs.tables.confounds import Confounds, choose_confounds
+from bidsdecode.inputs.tables.events import read_events, read_pattern_table
+from bidsdecode.inputs.tables.sheet import read_table
 
 log = logging.getLogger(__name__)
 

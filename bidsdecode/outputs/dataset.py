@@ -8,9 +8,9 @@ from filelock import FileLock
 
 from bidsdecode import __version__
 from bidsdecode.errors import UsageError
-from bidsdecode.inputs.layout import Layout
-from bidsdecode.outputs.atomic import atomic, writing
+from bidsdecode.inputs.bids.layout import Layout
 from bidsdecode.outputs.formats import write_json
+from bidsdecode.runtime.atomic import atomic, writing
 
 #: Raise it when a released reader could no longer open what is written, and add a migration.
 FORMAT_VERSION = 2

@@ -13,20 +13,20 @@ from typing import Any
 import nibabel as nib
 import numpy as np
 
-from bidsdecode import notes
-from bidsdecode.arrays import Texts
-from bidsdecode.checkpoints import digest
+from bidsdecode.config.recipe import Recipe
+from bidsdecode.data import notes
+from bidsdecode.data.arrays import Texts
+from bidsdecode.data.trials import numbers
 from bidsdecode.errors import BidsdecodeError
-from bidsdecode.inputs.betas_table import read_betas_table
+from bidsdecode.inputs.bids.sources import Source
 from bidsdecode.inputs.files import absence, read_json
-from bidsdecode.inputs.opening import open_image, readable
-from bidsdecode.inputs.regions import RegionFiles, table_of
-from bidsdecode.inputs.sources import Source
-from bidsdecode.inputs.surfaces import is_surface, surface_labels
-from bidsdecode.inputs.tables import read_table
-from bidsdecode.recipe import Recipe
-from bidsdecode.registry import Choice
-from bidsdecode.trials import numbers
+from bidsdecode.inputs.images.opening import open_image, readable
+from bidsdecode.inputs.images.surfaces import is_surface, surface_labels
+from bidsdecode.inputs.regions.masks import RegionFiles, table_of
+from bidsdecode.inputs.tables.betas import read_betas_table
+from bidsdecode.inputs.tables.sheet import read_table
+from bidsdecode.plugin.registry import Choice
+from bidsdecode.runtime.checkpoints import digest
 
 #: One input in a manifest: its ``Role``, ``Kind``, ``Path`` and ``Digest``, its path as
 #: ``Given``, and whether it is ``Shared``, so that all participants must have had the same.

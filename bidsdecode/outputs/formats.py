@@ -7,7 +7,7 @@ from typing import Any
 import pandas as pd
 from isal import igzip
 
-from bidsdecode.inputs.spelling import escaped
+from bidsdecode.inputs.tables.spelling import escaped
 
 
 def write_json(path: Path, content: Any) -> None:

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from bidsdecode.results import Score
+from bidsdecode.data.results import Score
 
 _PERMUTATION_MAPS = {"p": "pany", "pfwe": "panyfwe"}
 

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from bidsdecode.recipe import label
+from bidsdecode.config.recipe import label
 
 _ORDER = ("hemi", "space", "scope", "step", "target", "model", "roi")
 _LONGEST_LABEL = 40

@@ -5,9 +5,9 @@ import logging
 from contextlib import suppress
 from pathlib import Path
 
-from bidsdecode import notes
+from bidsdecode.data import notes
 from bidsdecode.errors import UsageError
-from bidsdecode.inputs.layout import parse_name
+from bidsdecode.inputs.bids.layout import parse_name
 from bidsdecode.outputs.names import Destination
 from bidsdecode.outputs.reader import DamagedResultError, Saved, find_saved, stamp
 

@@ -5,10 +5,10 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from bidsdecode.inputs.regions import mask_name
-from bidsdecode.recipe import SHAPE_CONDITIONS, Recipe, anchor
-from bidsdecode.registry import Choice, options_of
-from bidsdecode.settings import FIELDS, flag, validate
+from bidsdecode.config.recipe import SHAPE_CONDITIONS, Recipe, anchor
+from bidsdecode.config.settings import FIELDS, flag, validate
+from bidsdecode.inputs.regions.masks import mask_name
+from bidsdecode.plugin.registry import Choice, options_of
 
 Record = dict[str, Any]
 

@@ -9,21 +9,21 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from bidsdecode.arrays import Floats
-from bidsdecode.checkpoints import digest
+from bidsdecode.data.arrays import Floats
+from bidsdecode.data.geometry import Geometry
+from bidsdecode.data.notes import Note
+from bidsdecode.data.results import SCORE_COLUMNS, Score
+from bidsdecode.data.trials import Trials
 from bidsdecode.errors import BidsdecodeError, DataError
-from bidsdecode.geometry import Geometry
+from bidsdecode.inputs.bids.layout import natural_order, parse_name
 from bidsdecode.inputs.files import read_json, require
-from bidsdecode.inputs.images import Header, read_header, read_volumes
-from bidsdecode.inputs.layout import natural_order, parse_name
-from bidsdecode.inputs.regions import sample
-from bidsdecode.inputs.surfaces import with_meshes
-from bidsdecode.inputs.tables import Sheet, read_saved_table
-from bidsdecode.notes import Note
+from bidsdecode.inputs.images.surfaces import with_meshes
+from bidsdecode.inputs.images.volumes import Header, read_header, read_volumes
+from bidsdecode.inputs.regions.masks import sample
+from bidsdecode.inputs.tables.sheet import Sheet, read_saved_table
 from bidsdecode.outputs.dataset import FORMAT_VERSION
 from bidsdecode.outputs.migrations import migrated_manifest, migrated_score
-from bidsdecode.results import SCORE_COLUMNS, Score
-from bidsdecode.trials import Trials
+from bidsdecode.runtime.checkpoints import digest
 
 log = logging.getLogger(__name__)
 

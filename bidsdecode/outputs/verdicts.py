@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from bidsdecode.results import Score
+from bidsdecode.data.results import Score
 
 ABOVE_CHANCE = "above chance"
 

@@ -14,20 +14,20 @@ import numpy as np
 import pandas as pd
 
 from bidsdecode import __version__
-from bidsdecode.arrays import Floats
+from bidsdecode.config.recipe import label
+from bidsdecode.data.arrays import Floats
+from bidsdecode.data.geometry import Geometry
+from bidsdecode.data.results import Figure, Map, Results, Table
 from bidsdecode.errors import BidsdecodeError, UsageError, listing
-from bidsdecode.geometry import Geometry
 from bidsdecode.outputs import dataset
-from bidsdecode.outputs.atomic import partial_name, remove_leftovers, writing
 from bidsdecode.outputs.formats import write_image, write_json, write_table
 from bidsdecode.outputs.names import Destination, labels_for
 from bidsdecode.outputs.outdated import remove_earlier, remove_group_report
 from bidsdecode.outputs.provenance import lost_settings
 from bidsdecode.outputs.reader import Saved, stamp
-from bidsdecode.recipe import label
 from bidsdecode.report.canvas import svg
-from bidsdecode.results import Figure, Map, Results, Table
-from bidsdecode.workers import Workers
+from bidsdecode.runtime.atomic import partial_name, remove_leftovers, writing
+from bidsdecode.runtime.workers import Workers
 
 _FILES_WORTH_A_POOL = 200
 _VALUES_WORTH_A_POOL = 5 * 10**6

@@ -8,8 +8,8 @@ from typing import Any
 import nibabel as nib
 import numpy as np
 
-from bidsdecode.arrays import Floats
-from bidsdecode.geometry import Geometry, Volume
+from bidsdecode.data.arrays import Floats
+from bidsdecode.data.geometry import Geometry, Volume
 
 _VIEWS = (
     (1, 2, "from the side", "P", "A"),

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bidsdecode.arrays import Floats
+from bidsdecode.data.arrays import Floats
 from bidsdecode.report.canvas import COLOURS, short
 from bidsdecode.report.rows import Row, metric_name
 

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from bidsdecode.arrays import Floats
-from bidsdecode.grayordinates import Grayordinates
+from bidsdecode.data.arrays import Floats
+from bidsdecode.data.grayordinates import Grayordinates
 from bidsdecode.report.brains import Scale
 
 

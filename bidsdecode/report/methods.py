@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
+from bidsdecode.data.results import Score
 from bidsdecode.outputs.reader import Saved
-from bidsdecode.results import Score
 
 _NORMALIZATIONS = {
     "run": "Each feature was centred within its run.",

@@ -10,12 +10,12 @@ from jinja2 import Environment, PackageLoader
 
 from bidsdecode import __version__
 from bidsdecode.errors import BidsdecodeError, NothingMatchedError, listing
-from bidsdecode.outputs.atomic import atomic, writing
 from bidsdecode.outputs.dataset import lock_of
 from bidsdecode.outputs.outdated import remove_report, rerun_since
 from bidsdecode.outputs.reader import Saved, find_saved
 from bidsdecode.report.sections import Section
-from bidsdecode.workers import Workers
+from bidsdecode.runtime.atomic import atomic, writing
+from bidsdecode.runtime.workers import Workers
 
 log = logging.getLogger(__name__)
 

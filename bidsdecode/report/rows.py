@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from bidsdecode.inference import wilson
-from bidsdecode.results import Score
+from bidsdecode.data.results import Score
+from bidsdecode.stats.p_values import wilson
 
 _LEADING = ("balanced_accuracy", "rank_accuracy")
 _SHARES = ("accuracy", "balanced_accuracy")

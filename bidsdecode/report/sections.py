@@ -9,13 +9,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from bidsdecode.config.recipe import label
+from bidsdecode.data.geometry import Volume
+from bidsdecode.data.grayordinates import Grayordinates
 from bidsdecode.estimation.shift import LAGS, SHIFTS
-from bidsdecode.geometry import Volume
-from bidsdecode.grayordinates import Grayordinates
-from bidsdecode.inputs.opening import open_image
+from bidsdecode.inputs.images.opening import open_image
 from bidsdecode.outputs.reader import Entry, Saved
 from bidsdecode.outputs.verdicts import checks_sentence
-from bidsdecode.recipe import label
 from bidsdecode.report import charts
 from bidsdecode.report.brains import Brain, Scale, template
 from bidsdecode.report.canvas import Drawing, svg

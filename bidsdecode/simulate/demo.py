@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
-from bidsdecode.inputs.layout import Layout
-from bidsdecode.progress import announce
+from bidsdecode.inputs.bids.layout import Layout
+from bidsdecode.runtime.progress import announce
 from bidsdecode.simulate.study import GENERATOR, simulate
 
 

@@ -11,9 +11,9 @@ import pandas as pd
 from scipy.ndimage import gaussian_filter
 from scipy.stats import gamma
 
-from bidsdecode.arrays import Floats, Ints
-from bidsdecode.geometry import Volume
-from bidsdecode.inputs.confounds import MOTION
+from bidsdecode.data.arrays import Floats, Ints
+from bidsdecode.data.geometry import Volume
+from bidsdecode.inputs.tables.confounds import MOTION
 
 Rng = np.random.Generator
 _BASELINE = 1000.0

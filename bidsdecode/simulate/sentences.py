@@ -7,8 +7,8 @@ from typing import Literal
 import numpy as np
 import pandas as pd
 
-from bidsdecode.arrays import Floats, Ints
-from bidsdecode.geometry import Volume
+from bidsdecode.data.arrays import Floats, Ints
+from bidsdecode.data.geometry import Volume
 from bidsdecode.simulate.scanner import Experiment, Rng, blob, mixed
 
 _CENTRES = {

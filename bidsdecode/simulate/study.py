@@ -10,11 +10,11 @@ import pandas as pd
 
 from bidsdecode import __version__
 from bidsdecode.errors import UsageError
-from bidsdecode.outputs.atomic import writing
 from bidsdecode.outputs.formats import write_image, write_json, write_table
+from bidsdecode.runtime.atomic import writing
+from bidsdecode.runtime.workers import Workers
 from bidsdecode.simulate.categories import Categories
 from bidsdecode.simulate.scanner import Experiment, Scanner
-from bidsdecode.workers import Workers
 
 SPACE = "MNI152NLin2009cAsym"
 GENERATOR = "bidsdecode-simulator"

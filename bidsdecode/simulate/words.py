@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bidsdecode.arrays import Floats, Ints
-from bidsdecode.geometry import Volume
-from bidsdecode.inputs.lobes import LOBES
+from bidsdecode.data.arrays import Floats, Ints
+from bidsdecode.data.geometry import Volume
+from bidsdecode.inputs.regions.lobes import LOBES
 from bidsdecode.simulate.scanner import Experiment, Rng, blob
 
 _NOUNS = {

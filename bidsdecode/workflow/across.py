@@ -7,22 +7,22 @@ from dataclasses import replace
 
 import numpy as np
 
-from bidsdecode import notes
+from bidsdecode.config.recipe import Recipe, Step
+from bidsdecode.config.settings import work_folder
+from bidsdecode.data import notes
+from bidsdecode.data.geometry import Geometry, Points
+from bidsdecode.data.patterns import Patterns
+from bidsdecode.data.results import Outcome, Results
+from bidsdecode.data.trials import Trials
 from bidsdecode.errors import BidsdecodeError
 from bidsdecode.evaluation.parcels import majority_lobes
 from bidsdecode.evaluation.size import Need, Size
 from bidsdecode.evaluation.steps import make_study, run_step
-from bidsdecode.geometry import Geometry, Points
-from bidsdecode.inputs.features import Features, read_features
-from bidsdecode.inputs.regions import has_own_atlas, locate_regions
+from bidsdecode.inputs.regions.masks import has_own_atlas, locate_regions
+from bidsdecode.inputs.tables.features import Features, read_features
 from bidsdecode.outputs.reader import Saved
-from bidsdecode.patterns import Patterns
-from bidsdecode.progress import announce
-from bidsdecode.recipe import Recipe, Step
-from bidsdecode.results import Outcome, Results
-from bidsdecode.settings import work_folder
-from bidsdecode.trials import Trials
-from bidsdecode.workers import Workers
+from bidsdecode.runtime.progress import announce
+from bidsdecode.runtime.workers import Workers
 from bidsdecode.workflow import memory
 
 log = logging.getLogger(__name__)

@@ -4,7 +4,7 @@ from collections import Counter
 
 import numpy as np
 
-from bidsdecode import notes
+from bidsdecode.data import notes
 from bidsdecode.errors import listing
 from bidsdecode.evaluation.permutations import permute
 from bidsdecode.evaluation.problem import Problem

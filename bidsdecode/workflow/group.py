@@ -8,9 +8,13 @@ from typing import Any
 
 import pandas as pd
 
-from bidsdecode import notes
+from bidsdecode.config.recipe import Recipe, label, make_layer, make_recipe, shared_settings
+from bidsdecode.config.settings import FIELDS, Settings
+from bidsdecode.config.specs import parse_spec
+from bidsdecode.data import notes
+from bidsdecode.data.geometry import Geometry
+from bidsdecode.data.results import Outcome, Results, Table
 from bidsdecode.errors import BidsdecodeError, DataError, UsageError, listing
-from bidsdecode.geometry import Geometry
 from bidsdecode.group.cohort import choose_name, cohorts, keep_alike, note_missing
 from bidsdecode.group.combine import mean_maps, sum_tables
 from bidsdecode.group.currency import keep_current
@@ -22,12 +26,8 @@ from bidsdecode.outputs.names import Destination
 from bidsdecode.outputs.provenance import command_line, describe_methods, likeness, plugin_versions
 from bidsdecode.outputs.reader import Saved, find_saved, stamp
 from bidsdecode.outputs.writer import require_free, saving
-from bidsdecode.recipe import Recipe, label, make_layer, make_recipe, shared_settings
-from bidsdecode.registry import Registry
-from bidsdecode.results import Outcome, Results, Table
-from bidsdecode.settings import FIELDS, Settings
-from bidsdecode.specs import parse_spec
-from bidsdecode.workers import Workers
+from bidsdecode.plugin.registry import Registry
+from bidsdecode.runtime.workers import Workers
 from bidsdecode.workflow import memory
 from bidsdecode.workflow.across import run_across
 

@@ -5,14 +5,14 @@ The factors count the arrays that are held at once, and were checked against mea
 
 from collections.abc import Sequence
 
+from bidsdecode.config.recipe import Step
+from bidsdecode.config.settings import Settings
 from bidsdecode.errors import UsageError
 from bidsdecode.estimation.leakage import MOST_EVENTS
 from bidsdecode.evaluation.size import CELL, Need, Size
 from bidsdecode.outputs.reader import Saved
-from bidsdecode.recipe import Step
-from bidsdecode.settings import Settings
-from bidsdecode.workers import worker_count
-from bidsdecode.workflow.allowance import MB, available_bytes
+from bidsdecode.runtime.allowance import MB, available_bytes
+from bidsdecode.runtime.workers import worker_count
 
 _PROGRAM = 250 * MB
 _WORKER = 60 * MB

@@ -6,23 +6,23 @@ from functools import partial
 from itertools import chain
 from pathlib import Path
 
-from bidsdecode import notes
+from bidsdecode.config.recipe import Recipe
+from bidsdecode.config.settings import work_folder
+from bidsdecode.data import notes
+from bidsdecode.data.results import Outcome, Results
 from bidsdecode.errors import BidsdecodeError, NothingMatchedError, listing
 from bidsdecode.evaluation.parcels import lobe_map
 from bidsdecode.evaluation.size import Need, Size
 from bidsdecode.evaluation.steps import make_study, run_step
-from bidsdecode.inputs.dataset import Dataset, NoRunsError
-from bidsdecode.inputs.features import Features, read_features
+from bidsdecode.inputs.bids.dataset import Dataset, NoRunsError
 from bidsdecode.inputs.filters import unmatched_exclusions
+from bidsdecode.inputs.tables.features import Features, read_features
 from bidsdecode.outputs import dataset as derivatives
 from bidsdecode.outputs.fingerprints import Fingerprints, Input
 from bidsdecode.outputs.provenance import command_line, describe_methods, plugin_versions
 from bidsdecode.outputs.writer import saving
-from bidsdecode.progress import announce
-from bidsdecode.recipe import Recipe
-from bidsdecode.results import Outcome, Results
-from bidsdecode.settings import work_folder
-from bidsdecode.workers import Workers
+from bidsdecode.runtime.progress import announce
+from bidsdecode.runtime.workers import Workers
 from bidsdecode.workflow import memory
 from bidsdecode.workflow.dry_run import describe_plan
 from bidsdecode.workflow.patterns import describe_data, make_patterns, save_patterns

@@ -6,17 +6,17 @@ from typing import Any
 
 import numpy as np
 
+from bidsdecode.config.settings import work_folder
+from bidsdecode.data.patterns import Patterns
 from bidsdecode.estimation import cache
 from bidsdecode.estimation.estimate import Estimates, Request, estimate
 from bidsdecode.estimation.shift import SUSPICIOUS, Shift
-from bidsdecode.inputs.background import background
-from bidsdecode.inputs.brain import NOTABLE_LOSS
+from bidsdecode.inputs.images.background import background
+from bidsdecode.inputs.images.brain import NOTABLE_LOSS
 from bidsdecode.outputs.dataset import uri
 from bidsdecode.outputs.writer import Writer
-from bidsdecode.patterns import Patterns
-from bidsdecode.progress import announce
-from bidsdecode.settings import work_folder
-from bidsdecode.workers import Workers
+from bidsdecode.runtime.progress import announce
+from bidsdecode.runtime.workers import Workers
 from bidsdecode.workflow.plan import Plan
 from bidsdecode.workflow.safeguards import safeguarded
 

@@ -7,31 +7,32 @@ from pathlib import Path
 
 import numpy as np
 
-from bidsdecode import limits, notes
-from bidsdecode.applicability import Situation, require_applicable
+from bidsdecode import limits
+from bidsdecode.config.recipe import Recipe, Step
+from bidsdecode.config.specs import parse_values
+from bidsdecode.data import notes
+from bidsdecode.data.geometry import Geometry, Points
+from bidsdecode.data.notes import Note
+from bidsdecode.data.patterns import Patterns
+from bidsdecode.data.trials import Trials
 from bidsdecode.errors import BidsdecodeError, DataError, NothingMatchedError, UsageError, listing
 from bidsdecode.estimation.estimate import Request, make_design
 from bidsdecode.evaluation.problem import Problem, SingleRunError, TooFewClassesError
 from bidsdecode.evaluation.steps import make_study
-from bidsdecode.geometry import Geometry, Points
-from bidsdecode.inputs.brain import brain_sites
-from bidsdecode.inputs.dataset import Dataset
-from bidsdecode.inputs.features import Features
+from bidsdecode.inputs.bids.dataset import Dataset
+from bidsdecode.inputs.bids.requirements import require_aligned, require_lobes
+from bidsdecode.inputs.bids.sources import Source
 from bidsdecode.inputs.files import require
-from bidsdecode.inputs.pooling import agree_on_spelling, require_clear_numbers
-from bidsdecode.inputs.regions import RegionFiles, has_own_atlas, locate_regions
-from bidsdecode.inputs.requirements import require_aligned, require_lobes
+from bidsdecode.inputs.images.brain import brain_sites
+from bidsdecode.inputs.images.surfaces import with_meshes
+from bidsdecode.inputs.regions.masks import RegionFiles, has_own_atlas, locate_regions
 from bidsdecode.inputs.runs import Run, open_run, run_names
-from bidsdecode.inputs.sources import Source
-from bidsdecode.inputs.surfaces import with_meshes
-from bidsdecode.notes import Note
+from bidsdecode.inputs.tables.features import Features
+from bidsdecode.inputs.tables.pooling import agree_on_spelling, require_clear_numbers
 from bidsdecode.outputs.names import Destination
 from bidsdecode.outputs.writer import require_free
-from bidsdecode.patterns import Patterns
-from bidsdecode.recipe import Recipe, Step
-from bidsdecode.specs import parse_values
-from bidsdecode.trials import Trials
-from bidsdecode.workers import Workers
+from bidsdecode.runtime.workers import Workers
+from bidsdecode.workflow.applicability import Situation, require_applicable
 from bidsdecode.workflow.requests import make_requests, review_rows
 from bidsdecode.workflow.tasks import (
     NothingToDecodeError,

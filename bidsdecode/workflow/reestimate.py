@@ -4,12 +4,12 @@ import logging
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+from bidsdecode.data.geometry import Geometry
+from bidsdecode.data.patterns import Patterns
 from bidsdecode.errors import UsageError
 from bidsdecode.estimation.several import estimate_each
 from bidsdecode.estimation.shift import Shift
-from bidsdecode.geometry import Geometry
-from bidsdecode.patterns import Patterns
-from bidsdecode.workers import Workers
+from bidsdecode.runtime.workers import Workers
 from bidsdecode.workflow.plan import Plan
 
 log = logging.getLogger(__name__)

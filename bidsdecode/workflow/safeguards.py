@@ -9,8 +9,9 @@ from typing import Any
 
 import numpy as np
 
-from bidsdecode.arrays import Floats, Texts
-from bidsdecode.checkpoints import digest
+from bidsdecode.config.settings import Settings
+from bidsdecode.data.arrays import Floats, Texts
+from bidsdecode.data.trials import Trials, codes, is_continuous, members, numbers
 from bidsdecode.estimation.estimate import Request, given_shift, make_design, operator_of
 from bidsdecode.estimation.leakage import Separation, choose_separation
 from bidsdecode.estimation.levelling import plan_levelling
@@ -18,8 +19,7 @@ from bidsdecode.estimation.shift import event_kinds
 from bidsdecode.estimation.targets import Target
 from bidsdecode.evaluation.trend import shared_trend
 from bidsdecode.inputs.filters import select_events
-from bidsdecode.settings import Settings
-from bidsdecode.trials import Trials, codes, is_continuous, members, numbers
+from bidsdecode.runtime.checkpoints import digest
 from bidsdecode.workflow.plan import Plan
 
 log = logging.getLogger(__name__)

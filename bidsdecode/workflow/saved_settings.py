@@ -5,13 +5,13 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from bidsdecode import notes
-from bidsdecode.applicability import Situation, require_applicable
+from bidsdecode.config.recipe import Recipe, make_layer, make_recipe, shared_settings
+from bidsdecode.config.settings import FIELDS, flag
+from bidsdecode.data import notes
 from bidsdecode.errors import BidsdecodeError, UsageError, listing
 from bidsdecode.outputs.provenance import likeness
 from bidsdecode.outputs.reader import find_saved
-from bidsdecode.recipe import Recipe, make_layer, make_recipe, shared_settings
-from bidsdecode.settings import FIELDS, flag
+from bidsdecode.workflow.applicability import Situation, require_applicable
 
 
 def require_applicable_to_saved(root: Path, level: str, given: Mapping[str, Any]) -> None:

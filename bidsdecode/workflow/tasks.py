@@ -7,12 +7,12 @@ from dataclasses import replace
 
 import numpy as np
 
+from bidsdecode.config.recipe import Recipe
+from bidsdecode.data.trials import Trials
 from bidsdecode.errors import BidsdecodeError, DataError, UsageError
-from bidsdecode.inputs.events import read_sheet
-from bidsdecode.inputs.features import Features
-from bidsdecode.inputs.sources import Source
-from bidsdecode.recipe import Recipe
-from bidsdecode.trials import Trials
+from bidsdecode.inputs.bids.sources import Source
+from bidsdecode.inputs.tables.events import read_sheet
+from bidsdecode.inputs.tables.features import Features
 
 log = logging.getLogger(__name__)
 

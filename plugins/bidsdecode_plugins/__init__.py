@@ -21,13 +21,13 @@ _REFERENCES = {
 _WHOLE_SPHERES = {"defaults": {"selector": "none"}}
 
 
-def _plugins(package: str, *rows: tuple[str, str, str], **more: dict[str, Any]) -> list[Plugin]:
+def _plugins(*rows: tuple[str, str, str], **more: dict[str, Any]) -> list[Plugin]:
     """Each row is a name, its ``module:factory`` and a summary. Modules load when first used."""
     return [
         Plugin(
             name,
             summary,
-            f"{__name__}.{package}.{factory}",
+            f"{__name__}.{factory}",
             reference=_REFERENCES.get(name, ""),
             unused=partial(unused_settings, name),
             **more.get(name, {}),
@@ -39,101 +39,132 @@ def _plugins(package: str, *rows: tuple[str, str, str], **more: dict[str, Any]) 
 @hookimpl
 def bidsdecode_estimators() -> list[Plugin]:
     return _plugins(
-        "estimators",
-        ("lss", "glm:LSS", "a model for each trial, against all the others as one regressor"),
-        ("lsa", "glm:LSA", "one model with a regressor for each trial"),
-        ("window", "sampling:Window", "the mean of a window after each onset"),
-        ("volume", "sampling:NthVolume", "the n-th volume after each onset"),
-        ("betas", "ready_made:Betas", "ready-made patterns"),
+        (
+            "lss",
+            "estimators.glm:LSS",
+            "a model for each trial, against all the others as one regressor",
+        ),
+        ("lsa", "estimators.glm:LSA", "one model with a regressor for each trial"),
+        ("window", "estimators.sampling:Window", "the mean of a window after each onset"),
+        ("volume", "estimators.sampling:NthVolume", "the n-th volume after each onset"),
+        ("betas", "estimators.ready_made:Betas", "ready-made patterns"),
     )
 
 
 @hookimpl
 def bidsdecode_selectors() -> list[Plugin]:
     return _plugins(
-        "selectors",
-        ("fisher", "fisher:Fisher", "the k features with the highest Fisher score (ANOVA F)"),
-        ("stability", "stability:Stability", "the k features whose item profiles repeat best"),
+        (
+            "fisher",
+            "selectors.fisher:Fisher",
+            "the k features with the highest Fisher score (ANOVA F)",
+        ),
+        (
+            "stability",
+            "selectors.stability:Stability",
+            "the k features whose item profiles repeat best",
+        ),
         (
             "factor-stability",
-            "factor_stability:FactorStability",
+            "just2010.factor_stability:FactorStability",
             "stable voxels that follow a factor, near its locations",
         ),
-        ("lddr", "lddr:LDDR", "the features that a sparse discriminant uses"),
+        ("lddr", "selectors.lddr:LDDR", "the features that a sparse discriminant uses"),
     )
 
 
 @hookimpl
 def bidsdecode_decoders() -> list[Plugin]:
     return _plugins(
-        "decoders",
-        ("lda", "lda:LDA", "linear discriminant with one shrunk covariance"),
-        ("gnb", "gnb:GNB", "Gaussian naive Bayes with pooled variance"),
-        ("svm", "svm:SVM", "linear support vector machine"),
-        ("logistic", "logistic:Logistic", "multinomial logistic regression with an L2 penalty"),
-        ("ridge", "ridge:Ridge", "ridge regression on class indicators"),
-        ("knn", "knn:KNN", "the vote of the k nearest training patterns"),
-        ("correlation", "correlation:Correlation", "the class mean that correlates best"),
+        ("lda", "decoders.lda:LDA", "linear discriminant with one shrunk covariance"),
+        ("gnb", "decoders.gnb:GNB", "Gaussian naive Bayes with pooled variance"),
+        ("svm", "decoders.svm:SVM", "linear support vector machine"),
+        (
+            "logistic",
+            "decoders.logistic:Logistic",
+            "multinomial logistic regression with an L2 penalty",
+        ),
+        ("ridge", "decoders.ridge:Ridge", "ridge regression on class indicators"),
+        ("knn", "decoders.knn:KNN", "the vote of the k nearest training patterns"),
+        ("correlation", "decoders.correlation:Correlation", "the class mean that correlates best"),
     )
 
 
 @hookimpl
 def bidsdecode_splitters() -> list[Plugin]:
     return _plugins(
-        "splitters",
-        ("run", "leave_one_out:ByRun", "leave one run out"),
-        ("session", "leave_one_out:BySession", "leave one session out"),
-        ("subject", "leave_one_out:BySubject", "leave one participant out, at the group level"),
+        ("run", "splitters.leave_one_out:ByRun", "leave one run out"),
+        ("session", "splitters.leave_one_out:BySession", "leave one session out"),
+        (
+            "subject",
+            "splitters.leave_one_out:BySubject",
+            "leave one participant out, at the group level",
+        ),
         (
             "subject-run",
-            "subject_run:BySubjectAndRun",
+            "splitters.subject_run:BySubjectAndRun",
             "test one participant's run; train on neither",
         ),
         (
             "presentations",
-            "presentations:Presentations",
+            "splitters.presentations:Presentations",
             "test on the mean of some presentations of each item",
         ),
-        ("item", "item:ByItem", "hold out items and runs together"),
+        ("item", "splitters.item:ByItem", "hold out items and runs together"),
         (
             "auto",
-            "item:ByRunOrItem",
+            "splitters.item:ByRunOrItem",
             "leave one run out, and hold out items too if the target is a property of them",
         ),
-        ("cross", "cross:Cross", "train in one condition, task or session, and test in another"),
-        ("contiguous", "contiguous:Contiguous", "stretches of a single run, with gaps between"),
+        (
+            "cross",
+            "splitters.cross:Cross",
+            "train in one condition, task or session, and test in another",
+        ),
+        (
+            "contiguous",
+            "splitters.contiguous:Contiguous",
+            "stretches of a single run, with gaps between",
+        ),
     )
 
 
 @hookimpl
 def bidsdecode_analyses() -> list[Plugin]:
     return _plugins(
-        "analyses",
-        ("decode", "decode:Decode", "cross-validated classification in each region"),
-        ("searchlight", "searchlight:Searchlight", "decoding in the neighbourhood of every voxel"),
+        ("decode", "analyses.decode:Decode", "cross-validated classification in each region"),
+        (
+            "searchlight",
+            "analyses.searchlight:Searchlight",
+            "decoding in the neighbourhood of every voxel",
+        ),
         (
             "compositional",
-            "compositional:Compositional",
+            "barbu2014.compositional:Compositional",
             "constituents alone, jointly and combined",
         ),
         (
             "regions",
-            "overlap:SearchlightOverlap",
+            "barbu2014.overlap:SearchlightOverlap",
             "the overlap of constituents' searchlight regions",
         ),
-        ("factors", "factors:Factors", "two-level factor analysis, at the group level"),
+        ("factors", "just2010.factors:Factors", "two-level factor analysis, at the group level"),
         (
             "each-factor",
-            "each_factor:EachFactor",
+            "just2010.each_factor:EachFactor",
             "decoding with each factor alone, and without it",
         ),
         (
             "generative",
-            "generative:Generative",
+            "just2010.generative:Generative",
             "predicts the images of unseen items from their features",
         ),
-        ("rsa", "rsa:RSA", "distances between conditions, and their agreement with models"),
-        ("timecourse", "timecourse:TimeCourse", "the score at each delay after onset"),
+        (
+            "rsa",
+            "analyses.rsa:RSA",
+            "distances between conditions, and their agreement with models",
+        ),
+        ("timecourse", "analyses.timecourse:TimeCourse", "the score at each delay after onset"),
         rsa=_WHOLE_SPHERES,
         generative={"defaults": {"selector": "stability", "cv": "auto"}},
         searchlight=_WHOLE_SPHERES,
@@ -144,7 +175,6 @@ def bidsdecode_analyses() -> list[Plugin]:
 @hookimpl
 def bidsdecode_presets() -> list[Plugin]:
     return _plugins(
-        "presets",
-        ("just2010", "paths:just2010", "every analysis of Just et al. (2010)"),
-        ("barbu2014", "paths:barbu2014", "every analysis of Barbu et al. (2014)"),
+        ("just2010", "just2010:preset", "every analysis of Just et al. (2010)"),
+        ("barbu2014", "barbu2014:preset", "every analysis of Barbu et al. (2014)"),
     )

@@ -8,7 +8,7 @@ import numpy as np
 import bidsdecode
 from bidsdecode import testing
 from bidsdecode_plugins.decoders.svm import SVM
-from bidsdecode_plugins.factoring.principal_axis import factor
+from bidsdecode_plugins.just2010.principal_axis import factor
 from bidsdecode_plugins.selectors.held_out import Stack
 
 

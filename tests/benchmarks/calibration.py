@@ -16,7 +16,7 @@ import pandas as pd
 from scipy.stats import binom
 
 import bidsdecode
-from bidsdecode.workers import one_blas_thread
+from bidsdecode.runtime.workers import one_blas_thread
 from tests.calibration.cells import ANALYSES, SPLITTERS, all_cells, run_cell
 from tests.calibration.designs import DESIGNS, Size, write_study
 

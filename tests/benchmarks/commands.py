@@ -12,11 +12,11 @@ import numpy as np
 from joblib import Parallel, delayed
 from sklearn.model_selection import LeaveOneGroupOut, permutation_test_score
 
+from bidsdecode.config.recipe import make_recipe
 from bidsdecode.estimation.estimate import estimate
-from bidsdecode.inputs.confounds import MOTION
-from bidsdecode.inputs.dataset import Dataset
-from bidsdecode.recipe import make_recipe
-from bidsdecode.workers import Workers, one_blas_thread
+from bidsdecode.inputs.bids.dataset import Dataset
+from bidsdecode.inputs.tables.confounds import MOTION
+from bidsdecode.runtime.workers import Workers, one_blas_thread
 from bidsdecode.workflow.plan import plan_participant
 from tests.benchmarks.decoding import pipeline
 from tests.benchmarks.harness import CORES, Race, Sampled, case, scratch, timed

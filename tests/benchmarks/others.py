@@ -11,7 +11,7 @@ from scipy.spatial.distance import pdist
 from sklearn.model_selection import LeaveOneGroupOut, cross_val_predict
 
 import bidsdecode
-from bidsdecode.inputs.confounds import MOTION
+from bidsdecode.inputs.tables.confounds import MOTION
 from tests.benchmarks.commands import command
 from tests.benchmarks.decoding import PEERS, pipeline
 from tests.benchmarks.groups import one_participant

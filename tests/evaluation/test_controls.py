@@ -5,7 +5,7 @@ import pytest
 from sklearn.model_selection import LeaveOneGroupOut
 
 import bidsdecode
-from bidsdecode.outputs.console import score_table
+from bidsdecode.cli.console import score_table
 from tests.support import edit_table, one, planted, read_tsv
 
 

@@ -2,12 +2,12 @@ import numpy as np
 import pytest
 
 from bidsdecode import Trials
+from bidsdecode.config.recipe import make_recipe
+from bidsdecode.data.geometry import Points
+from bidsdecode.data.patterns import Patterns
 from bidsdecode.evaluation.coverage import with_intervals
 from bidsdecode.evaluation.steps import make_study
-from bidsdecode.geometry import Points
-from bidsdecode.patterns import Patterns
-from bidsdecode.recipe import make_recipe
-from bidsdecode.workers import Workers
+from bidsdecode.runtime.workers import Workers
 
 #: The blocks of each class in a run, the trials in a block, and the runs.
 DESIGNS = {

@@ -6,13 +6,13 @@ from sklearn.feature_selection import SelectKBest
 
 import bidsdecode
 from bidsdecode import Fold, Model, Splitter, testing
+from bidsdecode.config.recipe import make_recipe
+from bidsdecode.data.trials import Trials
 from bidsdecode.evaluation.steps import make_study
 from bidsdecode.outputs.reader import find_saved
-from bidsdecode.recipe import make_recipe
-from bidsdecode.registry import Registry
+from bidsdecode.plugin.registry import Registry
+from bidsdecode.runtime.workers import Workers
 from bidsdecode.simulate import Categories, Scanner, simulate
-from bidsdecode.trials import Trials
-from bidsdecode.workers import Workers
 
 
 @pytest.fixture(scope="module")

@@ -6,8 +6,8 @@ from scipy import stats
 
 from bidsdecode import Score
 from bidsdecode.group.means import second_level_draws, summarise
-from bidsdecode.group.prevalence import prevalence
-from bidsdecode.group.signs import sign_flip_p
+from bidsdecode.stats.prevalence import prevalence
+from bidsdecode.stats.signs import sign_flip_p
 
 
 def test_the_mean_its_interval_and_its_p_value():

@@ -5,8 +5,8 @@ import pytest
 
 import bidsdecode
 from bidsdecode import Gathered, Settings, Volume, map_inference
-from bidsdecode.group.tfce import enhanced
-from bidsdecode.workers import Workers
+from bidsdecode.runtime.workers import Workers
+from bidsdecode.stats.tfce import enhanced
 from tests.support import planted, write_tsv
 
 GRID = Volume.whole((6, 5, 4), np.diag([3.0, 3, 3, 1]))

@@ -7,7 +7,7 @@ from scipy import stats
 import bidsdecode
 from bidsdecode import Score, mean_score
 from bidsdecode.group.means import summarise
-from bidsdecode.group.population import infer_pooled
+from bidsdecode.stats.population import infer_pooled
 
 
 def means(values, metric="r", **fields):

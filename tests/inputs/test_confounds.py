@@ -5,8 +5,8 @@ import pytest
 from nilearn.interfaces.fmriprep import load_confounds_strategy
 
 import bidsdecode
-from bidsdecode.inputs.confounds import MOTION, choose_confounds
-from bidsdecode.inputs.tables import read_table
+from bidsdecode.inputs.tables.confounds import MOTION, choose_confounds
+from bidsdecode.inputs.tables.sheet import read_table
 from tests.support import one, read_tsv, write_tsv
 
 

@@ -6,9 +6,9 @@ import shutil
 import pytest
 
 from bidsdecode import BidsdecodeError, Settings
-from bidsdecode.inputs.dataset import Dataset
-from bidsdecode.inputs.regions import locate_regions, table_of
-from bidsdecode.inputs.requirements import require_aligned
+from bidsdecode.inputs.bids.dataset import Dataset
+from bidsdecode.inputs.bids.requirements import require_aligned
+from bidsdecode.inputs.regions.masks import locate_regions, table_of
 
 PREP = "derivatives/fmriprep"
 

@@ -2,10 +2,10 @@ import nibabel as nib
 import numpy as np
 import pytest
 
-from bidsdecode.grayordinates import Mesh
-from bidsdecode.inputs.confounds import choose_confounds
-from bidsdecode.inputs.images import read_header, read_volumes
-from bidsdecode.inputs.tables import read_table
+from bidsdecode.data.grayordinates import Mesh
+from bidsdecode.inputs.images.volumes import read_header, read_volumes
+from bidsdecode.inputs.tables.confounds import choose_confounds
+from bidsdecode.inputs.tables.sheet import read_table
 
 AFFINE = nib.affines.from_matvec(np.diag([-2.0, 2, 3]), [10, -20, 5])
 

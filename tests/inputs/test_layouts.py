@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from bidsdecode import Settings
-from bidsdecode.inputs.dataset import Dataset
+from bidsdecode.inputs.bids.dataset import Dataset
 
 
 def pairs(text):

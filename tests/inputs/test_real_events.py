@@ -8,10 +8,10 @@ import pandas as pd
 import pytest
 
 from bidsdecode import BidsdecodeError
+from bidsdecode.data.trials import Trials
 from bidsdecode.evaluation.phases import warn_of_phases
-from bidsdecode.inputs.events import read_events
 from bidsdecode.inputs.filters import matching
-from bidsdecode.trials import Trials
+from bidsdecode.inputs.tables.events import read_events
 from tests.estimation.studies import analyse, save, series, table
 from tests.support import QUICK, edit_table, one, rename, write_tsv
 

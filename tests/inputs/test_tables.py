@@ -12,11 +12,11 @@ from hypothesis import strategies as st
 
 import bidsdecode
 from bidsdecode import BidsdecodeError
-from bidsdecode.inputs.betas_table import read_betas_table
-from bidsdecode.inputs.events import read_events
-from bidsdecode.inputs.features import read_features
-from bidsdecode.inputs.pooling import agree_on_spelling
-from bidsdecode.inputs.tables import read_table
+from bidsdecode.inputs.tables.betas import read_betas_table
+from bidsdecode.inputs.tables.events import read_events
+from bidsdecode.inputs.tables.features import read_features
+from bidsdecode.inputs.tables.pooling import agree_on_spelling
+from bidsdecode.inputs.tables.sheet import read_table
 from tests.support import read_tsv
 
 

@@ -5,7 +5,7 @@ import pandas as pd
 from hypothesis import given, seed, settings
 from hypothesis import strategies as st
 
-from bidsdecode.inputs.tables import read_saved_table, read_table
+from bidsdecode.inputs.tables.sheet import read_saved_table, read_table
 from bidsdecode.outputs.formats import write_table
 
 

@@ -7,7 +7,7 @@ from sklearn.metrics import matthews_corrcoef
 import bidsdecode
 from bidsdecode import testing
 from bidsdecode.simulate import Scanner, Sentences, simulate
-from bidsdecode_plugins.analyses.overlap import overlap_row
+from bidsdecode_plugins.barbu2014.overlap import overlap_row
 from tests.support import one, read_tsv, value
 
 CONSTITUENTS = ["actor", "verb", "object", "direction", "location"]

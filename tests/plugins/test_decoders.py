@@ -10,8 +10,8 @@ from sklearn.utils.class_weight import compute_sample_weight
 from sklearn.utils.estimator_checks import check_estimator
 
 from bidsdecode import testing
-from bidsdecode.registry import Registry
-from bidsdecode.trials import occurrences
+from bidsdecode.data.trials import occurrences
+from bidsdecode.plugin.registry import Registry
 from bidsdecode_plugins.decoders.lda import likeliest_shrinkage
 from tests.support import planted
 

@@ -6,7 +6,7 @@ from nilearn.glm.first_level import FirstLevelModel
 
 import bidsdecode
 from bidsdecode import Design, Series, testing
-from bidsdecode.inputs.confounds import MOTION
+from bidsdecode.inputs.tables.confounds import MOTION
 from bidsdecode_plugins.estimators.glm import LSA, LSS
 from bidsdecode_plugins.estimators.sampling import NthVolume, Window
 from tests.support import one, read_tsv

@@ -6,10 +6,10 @@ from statsmodels.multivariate.factor_rotation import rotate_factors
 
 import bidsdecode
 from bidsdecode import Volume
-from bidsdecode.inputs.lobes import freesurfer_names, is_grey, lobe_of
+from bidsdecode.inputs.regions.lobes import freesurfer_names, is_grey, lobe_of
 from bidsdecode.simulate import Words, simulate
-from bidsdecode_plugins.factoring.locations import Grid, Location
-from bidsdecode_plugins.factoring.principal_axis import factor
+from bidsdecode_plugins.just2010.locations import Grid, Location
+from bidsdecode_plugins.just2010.principal_axis import factor
 from tests.plugins.just import SCANNER, WordStudy
 from tests.support import QUICK, edit_table, one, read_tsv, value
 

@@ -8,7 +8,7 @@ from sklearn.linear_model import LinearRegression
 from sklearn.metrics.pairwise import cosine_similarity
 
 import bidsdecode
-from bidsdecode_plugins.analyses.held_out_sets import SetMatcher
+from bidsdecode_plugins.just2010.held_out_sets import SetMatcher
 from tests.plugins.just import WordStudy
 from tests.plugins.test_generative import tuned_ridge
 from tests.support import write_tsv

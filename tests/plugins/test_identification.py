@@ -116,7 +116,7 @@ def test_what_is_held_out_changes_nothing_that_is_fitted(tmp_path, cv, fold, hel
 
 
 def test_factor_stability_takes_its_plain_path_to_the_same_result(tmp_path, monkeypatch):
-    from bidsdecode_plugins.selectors.factor_stability import FactorStability
+    from bidsdecode_plugins.just2010.factor_stability import FactorStability
 
     study = WordStudy(tmp_path, participants=3, items=30, presentations=4)
     fast = study.run(selector="factor-stability", cv="presentations").frame()

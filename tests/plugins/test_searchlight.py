@@ -10,16 +10,17 @@ from sklearn.model_selection import LeaveOneGroupOut, cross_val_predict
 from sklearn.svm import LinearSVC
 
 import bidsdecode
-from bidsdecode import Model, Points, Volume, checkpoints, testing
+from bidsdecode import Model, Points, Volume, testing
+from bidsdecode.config.recipe import make_recipe
 from bidsdecode.evaluation import columns
 from bidsdecode.evaluation.searchlight import Searchlight
 from bidsdecode.evaluation.steps import make_study
-from bidsdecode.recipe import make_recipe
-from bidsdecode.workers import Workers
+from bidsdecode.runtime import checkpoints
+from bidsdecode.runtime.workers import Workers
 from bidsdecode_plugins.decoders.gnb import GNB
 from bidsdecode_plugins.decoders.lda import LDA
-from bidsdecode_plugins.lanes import LANES, as_lanes
-from bidsdecode_plugins.spheres import cholesky
+from bidsdecode_plugins.kernels import cholesky
+from bidsdecode_plugins.kernels.lanes import LANES, as_lanes
 from tests.support import one, planted, read_tsv
 
 OBLONG = Volume.whole((5, 4, 3), np.diag([2.0, -3, 4, 1]))

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from bidsdecode.settings import FIELDS
+from bidsdecode.config.settings import FIELDS
 from tests.support import one, read_tsv, value
 
 

@@ -75,7 +75,7 @@ def test_a_full_disk_keeps_the_earlier_results_and_leaves_nothing_else(
 @pytest.mark.parametrize("moves", [3, 20])
 def test_a_kill_leaves_no_scores_and_a_rerun_finishes(cli, simulated, out, moves):
     code = (
-        "import itertools, os, sys; from bidsdecode.cli import main\n"
+        "import itertools, os, sys; from bidsdecode.cli.command import main\n"
         "count, move = itertools.count(), os.replace\n"
         f"os.replace = lambda *paths: os._exit(9) if next(count) == {moves} else move(*paths)\n"
         "main(sys.argv[1:])"

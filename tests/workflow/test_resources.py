@@ -7,7 +7,7 @@ import sys
 import psutil
 import pytest
 
-from bidsdecode.workflow.allowance import MB, available_bytes
+from bidsdecode.runtime.allowance import MB, available_bytes
 from tests.support import QUICK
 
 
@@ -48,8 +48,8 @@ def test_permutations_that_cannot_fit_are_refused_at_the_start(cli, simulated, o
 
 BUSY = """
 import os, time
-from bidsdecode.interruption import stopping_on_signals
-from bidsdecode.workers import Workers
+from bidsdecode.runtime.interruption import stopping_on_signals
+from bidsdecode.runtime.workers import Workers
 
 def task(number):
     os.write(1, b"%d\\n" % os.getpid())

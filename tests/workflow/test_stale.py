@@ -9,12 +9,12 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from bidsdecode import checkpoints
+from bidsdecode.data.results import Results, Table
 from bidsdecode.outputs.names import Destination
 from bidsdecode.outputs.reader import find_saved
 from bidsdecode.outputs.writer import saving
-from bidsdecode.results import Results, Table
-from bidsdecode.workers import Workers
+from bidsdecode.runtime import checkpoints
+from bidsdecode.runtime.workers import Workers
 from tests.support import QUICK, edit_json, edit_table, one, read_text_tsv, read_tsv, write_tsv
 
 

@@ -8,7 +8,7 @@ from pydantic import PositiveInt
 
 from bidsdecode import Batch, Floats, Ints
 from bidsdecode_plugins.decoders.base import indicators
-from bidsdecode_plugins.grouping import training_groups
+from bidsdecode_plugins.kernels.grouping import training_groups
 from bidsdecode_plugins.selectors.base import Selector, best
 from bidsdecode_plugins.selectors.how_many import SMALL_REGION, how_many
 

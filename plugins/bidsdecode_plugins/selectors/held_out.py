@@ -75,7 +75,7 @@ class Stack:
 
     def stabilities(self, pairs: Sequence[tuple[str, ...]]) -> Floats:
         """(pairs, features). An empty pair holds nothing out."""
-        from bidsdecode_plugins.selectors.held_out_kernel import stabilities
+        from bidsdecode_plugins.kernels.held_out import stabilities
 
         require_presentations(int((self.shown.sum(axis=1) > 1).sum()))
         numbers = np.array([self.numbers(pair or ("", "")) for pair in pairs])

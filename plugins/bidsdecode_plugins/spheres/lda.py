@@ -10,11 +10,11 @@ from bidsdecode import Floats, Ints, SetBatch
 from bidsdecode.compiled import kernel
 from bidsdecode_plugins.decoders.lda import noise_length
 from bidsdecode_plugins.decoders.unequal import excess_noise
-from bidsdecode_plugins.lanes import LANES, alike, as_lanes
-from bidsdecode_plugins.spheres.cholesky import ROWS_AT_ONCE, factorise, inverse_trace, solve
+from bidsdecode_plugins.kernels.cholesky import ROWS_AT_ONCE, factorise, inverse_trace, solve
+from bidsdecode_plugins.kernels.lanes import LANES, alike, as_lanes
+from bidsdecode_plugins.kernels.window import Window, empty_window, move
 from bidsdecode_plugins.spheres.moments import Grouped, Moments
 from bidsdecode_plugins.spheres.unequal import class_rows, sphere_factors
-from bidsdecode_plugins.spheres.window import Window, empty_window, move
 
 
 class Rules(NamedTuple):

@@ -6,7 +6,7 @@ from itertools import pairwise
 import numpy as np
 
 from bidsdecode import Floats, Ints, SetBatch
-from bidsdecode_plugins.grouping import training_groups
+from bidsdecode_plugins.kernels.grouping import training_groups
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,1 @@
+"""Settings, the recipes that they make, and the small languages of flags."""

@@ -1,0 +1,1 @@
+"""Plain values: trials, patterns, geometries and results."""

@@ -1,0 +1,1 @@
+"""Reads masks and atlases."""

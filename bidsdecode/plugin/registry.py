@@ -1,0 +1,229 @@
+"""Finds plugins, and builds them from ``NAME:key=value`` with checked options."""
+
+import hashlib
+import inspect
+import logging
+import pkgutil
+import re
+import sys
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, replace
+from importlib import metadata, util
+from pathlib import Path
+from typing import Any, get_args, get_origin
+
+import cloudpickle
+import pluggy
+from pydantic import TypeAdapter, ValidationError
+
+from bidsdecode.config.specs import parse_spec
+from bidsdecode.errors import MissingInputError, UsageError, listing, suggestion
+from bidsdecode.plugin.hooks import Hooks, Plugin
+
+log = logging.getLogger(__name__)
+
+KINDS = {
+    "estimator": "bidsdecode_estimators",
+    "selector": "bidsdecode_selectors",
+    "decoder": "bidsdecode_decoders",
+    "splitter": "bidsdecode_splitters",
+    "analysis": "bidsdecode_analyses",
+    "preset": "bidsdecode_presets",
+}
+_WORDS = {"true": True, "false": False, "none": None}
+
+
+@dataclass(frozen=True)
+class Choice:
+    """A plugin with its options settled."""
+
+    plugin: Plugin
+    options: dict[str, Any]
+
+    def build(self) -> Any:
+        return _factory(self.plugin)(**self.options)
+
+    @property
+    def files(self) -> list[Path]:
+        """The files that the options name."""
+        return [one for value in self.options.values() for one in _paths_in(value)]
+
+    def with_files(self, change: Callable[[Path], Path]) -> "Choice":
+        """The same choice, with ``change`` applied to the path of each file."""
+        changed: dict[str, Any] = {}
+        for key, value in self.options.items():
+            if isinstance(value, Path):
+                changed[key] = change(value)
+            elif _paths_in(value):
+                changed[key] = type(value)(map(change, value))
+        return replace(self, options=self.options | changed)
+
+    def __str__(self) -> str:
+        """The spec with its options sorted and defaults left out, so that equal means same."""
+        known = options_of(self.plugin)
+        texts = {
+            key: _as_typed(value)
+            for key, value in sorted(self.options.items())
+            if value != known[key].default
+        }
+        pairs = [
+            f'{key}="{text}"' if "," in text else f"{key}={text}" for key, text in texts.items()
+        ]
+        return self.plugin.name + (":" + ",".join(pairs) if pairs else "")
+
+
+class Registry:
+    """The installed plugins, and those in ``plugin_dirs``."""
+
+    def __init__(self, plugin_dirs: Iterable[Path] = ()) -> None:
+        self.plugins: dict[str, dict[str, Plugin]] = {kind: {} for kind in KINDS}
+        self._origins: dict[tuple[str, str], str] = {}
+        for entry in metadata.entry_points(group="bidsdecode"):
+            self._load(entry.value, entry.dist.version if entry.dist else "unknown", entry.load)
+        for folder in plugin_dirs:
+            if not folder.is_dir():
+                raise MissingInputError(f"--plugin-dir {folder} is not a folder.")
+            for path in sorted(folder.glob("[!._]*.py")):
+                digest = hashlib.sha256(path.read_bytes()).hexdigest()[:12]
+                self._load(path.name, digest, _FileImport(path, digest))
+
+    def _load(self, origin: str, version: str, load: Callable[[], object]) -> None:
+        manager = pluggy.PluginManager("bidsdecode")
+        manager.add_hookspecs(Hooks)
+        try:
+            manager.register(load())
+            manager.check_pending()
+            found = [
+                (kind, replace(plugin, version=plugin.version or version))
+                for kind, hook in KINDS.items()
+                for plugins in getattr(manager.hook, hook)()
+                for plugin in plugins
+            ]
+        except Exception as error:
+            log.warning("The plugins of %s are broken and left out: %r", origin, error)
+            return
+        for kind, plugin in found:
+            if plugin.name in self.plugins[kind]:
+                raise UsageError(
+                    f'Two plugins give the {kind} "{plugin.name}": '
+                    f"{self._origins[kind, plugin.name]} and {origin}. Rename or remove one."
+                )
+            self.plugins[kind][plugin.name] = plugin
+            self._origins[kind, plugin.name] = origin
+
+    def choose(self, kind: str, text: str) -> Choice:
+        """The plugin that ``text`` names, with its options converted to their types."""
+        spec, known = parse_spec(text), self.plugins[kind]
+        if spec.name not in known:
+            raise UsageError(
+                f'There is no {kind} "{spec.name}".{suggestion(spec.name, known)} '
+                f"Choose from: {listing(known, 50) or 'none installed'}."
+            )
+        plugin = known[spec.name]
+        parameters, options = options_of(plugin), {}
+        for typed, value in spec.options.items():
+            key = typed.replace("-", "_")
+            if key not in parameters:
+                raise UsageError(
+                    f'The {kind} {plugin.name} has no option "{typed}".'
+                    f"{suggestion(key, parameters)} Its options: {listing(parameters) or 'none'}."
+                )
+            options[key] = _convert(value, parameters[key], f"{plugin.name}:{typed}")
+        needed = [k for k, p in parameters.items() if p.default is p.empty and k not in options]
+        if needed:
+            example = ",".join(f"{key}=..." for key in needed)
+            raise UsageError(f"The {kind} {plugin.name} needs options: {plugin.name}:{example}")
+        return Choice(plugin, options)
+
+    def describe(self) -> str:
+        """Every plugin with its summary and options, for ``--list-plugins``."""
+        lines = []
+        for kind, plugins in self.plugins.items():
+            lines += [f"{kind}:"] if plugins else []
+            for plugin in plugins.values():
+                lines.append(f"  {plugin.name:<18}{plugin.summary}")
+                try:
+                    options = ", ".join(
+                        key if option.default is option.empty else f"{key}={option.default}"
+                        for key, option in options_of(plugin).items()
+                    )
+                except UsageError as error:
+                    options = str(error)
+                lines += [f"{'':<20}options: {options}"] if options else []
+        return "\n".join(lines)
+
+
+def options_of(plugin: Plugin) -> dict[str, inspect.Parameter]:
+    """The named parameters of the plugin's factory."""
+    parameters = inspect.signature(_factory(plugin), eval_str=True).parameters
+    return {
+        name: option
+        for name, option in parameters.items()
+        if option.kind not in (option.VAR_KEYWORD, option.VAR_POSITIONAL)
+    }
+
+
+def _factory(plugin: Plugin) -> Callable[..., Any]:
+    if not isinstance(plugin.factory, str):
+        return plugin.factory
+    try:
+        return pkgutil.resolve_name(plugin.factory)
+    except Exception as error:
+        raise UsageError(f"The plugin {plugin.name} is broken: {error!r}") from error
+
+
+def _paths_in(value: Any) -> list[Path]:
+    values = value if isinstance(value, tuple | list) else [value]
+    return [one for one in values if isinstance(one, Path)]
+
+
+def _as_typed(value: Any) -> str:
+    """Several files are joined by "+", so a "+" in one of their paths is doubled."""
+    if isinstance(value, Path) or not _paths_in(value):
+        return str(value)
+    return "+".join(str(path).replace("+", "++") for path in value)
+
+
+def _takes_several_files(annotation: Any) -> bool:
+    parts = get_args(annotation)
+    if get_origin(annotation) in (tuple, list, Sequence):
+        return Path in parts
+    return any(map(_takes_several_files, parts))
+
+
+def _convert(text: str, option: inspect.Parameter, label: str) -> Any:
+    value: Any = text
+    annotation = option.annotation
+    if _takes_several_files(annotation):
+        value = [path.replace("++", "+") for path in re.findall(r"(?:\+\+|[^+])+", text)]
+    if annotation is option.empty:
+        # Scikit-learn's own classes have no annotations, and most of their options mix types.
+        if text.lower() in _WORDS:
+            return _WORDS[text.lower()]
+        annotation = int | float
+        if type(option.default) not in (int, float) and not text.lstrip("-.")[:1].isdigit():
+            return text
+    try:
+        return TypeAdapter(annotation).validate_python(value)
+    except ValidationError as error:
+        reasons = "; or ".join(dict.fromkeys(problem["msg"] for problem in error.errors()))
+        raise UsageError(f"{label}={text} is not allowed. {reasons}.") from None
+
+
+@dataclass(frozen=True)
+class _FileImport:
+    """Imports a single-file plugin under a name that no installed module has."""
+
+    path: Path
+    digest: str
+
+    def __call__(self) -> object:
+        name = f"bidsdecode_lab_{self.digest}"
+        spec = util.spec_from_file_location(name, self.path)
+        assert spec
+        module = sys.modules[name] = util.module_from_spec(spec)
+        # Not through the loader, which would write bytecode into the lab's folder.
+        exec(compile(self.path.read_bytes(), self.path, "exec"), vars(module))
+        # Workers on other machines cannot import it, so its code travels with each job.
+        cloudpickle.register_pickle_by_value(module)
+        return module

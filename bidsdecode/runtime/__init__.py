@@ -1,0 +1,1 @@
+"""Workers, clusters, checkpoints, signals, memory and progress."""

@@ -1,0 +1,1 @@
+"""P-values, tests over participants, prevalence, and corrections for maps."""

@@ -1,1 +1,0 @@
-"""Presets: settings files, with no code of their own."""
