@@ -1,7 +1,8 @@
 """fMRI decoding for BIDS datasets.
 
-The names below are the public API, for scripts and for plugins. Each is imported on first use,
-so that ``bidsdecode --help`` loads no numerical library.
+``run`` analyses a dataset and ``decode`` analyses arrays. ``dir(bidsdecode)`` lists the public
+API, for scripts and for plugins. Each name is imported on first use, so that
+``bidsdecode --help`` loads no numerical library.
 """
 
 from importlib import import_module
@@ -22,3 +23,8 @@ def __getattr__(name: str) -> Any:
     if not name.startswith("_") and find_spec(f"{__name__}.{name}") is None:
         return getattr(import_module("bidsdecode.public"), name)
     raise AttributeError(f"module 'bidsdecode' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    public = [name for name in dir(import_module("bidsdecode.public")) if not name.startswith("_")]
+    return [*public, "Plugin", "hookimpl", "__version__"]

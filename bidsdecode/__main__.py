@@ -1,6 +1,5 @@
 """The program: ``bidsdecode``, or ``python -m bidsdecode``."""
 
-import gc
 import sys
 
 from bidsdecode.cli.command import main
@@ -8,12 +7,8 @@ from bidsdecode.runtime.interruption import stopping_on_signals
 
 
 def program() -> int:
-    # Looking for garbage among the libraries' own objects slows a short run.
-    gc.set_threshold(50_000)
     with stopping_on_signals():
-        code = main()
-    gc.freeze()
-    return code
+        return main()
 
 
 if __name__ == "__main__":

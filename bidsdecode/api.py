@@ -58,7 +58,7 @@ def run_level(
         os.environ.setdefault("MPLCONFIGDIR", str(work_folder(shared, output_dir) / "matplotlib"))
     if level == "group" or shared.reports_only:
         require_applicable_to_saved(output_dir, level, settings)
-    with pool_of(shared):
+    with pool_of(shared.dask_scheduler):
         if shared.reports_only:
             everyone = [
                 f"sub-{who}"
@@ -119,8 +119,8 @@ def decode(
         raise DataError(f"patterns has {size} features, but the geometry has {len(geometry)}.")
     features = read_features(recipe.settings.features) if recipe.settings.features else None
     results = Results()
-    with pool_of(recipe.settings), notes.collect() as results.notes:
-        workers = Workers(worker_count(recipe.settings))
+    with pool_of(recipe.settings.dask_scheduler), notes.collect() as results.notes:
+        workers = Workers(worker_count(recipe.settings.nprocs))
         for step in recipe.steps:
             regions = locate_regions(step.settings, None, None).read(geometry)
             joined = features.join(table, step.settings) if features else table

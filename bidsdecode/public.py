@@ -1,10 +1,13 @@
-"""What ``from bidsdecode import ...`` offers."""
+"""What ``from bidsdecode import ...`` offers: every name that is imported here."""
+
+# ruff: noqa: F401
 
 from bidsdecode.api import decode, run
 from bidsdecode.config.settings import Settings
 from bidsdecode.data.arrays import Floats, Ints, Texts, spread
 from bidsdecode.data.geometry import Geometry, Points, Volume
 from bidsdecode.data.grayordinates import Grayordinates, Mesh
+from bidsdecode.data.p_values import binomial_p, p_value
 from bidsdecode.data.patterns import Patterns, Region
 from bidsdecode.data.results import Figure, Map, Results, Score, Table, mean_score
 from bidsdecode.data.trials import Trials, codes, members, numbers
@@ -28,71 +31,5 @@ from bidsdecode.inputs.tables.sheet import read_table
 from bidsdecode.outputs.formats import write_table
 from bidsdecode.report.brains import outlines
 from bidsdecode.report.canvas import COLOURS
-from bidsdecode.runtime.workers import side_by_side
-from bidsdecode.stats.p_values import binomial_p, p_value
+from bidsdecode.runtime.workers import in_threads
 from bidsdecode.stats.signs import above_chance, sign_flip_p
-
-__all__ = [
-    "COLOURS",
-    "LOBES",
-    "Batch",
-    "BidsdecodeError",
-    "DataError",
-    "Design",
-    "Evaluation",
-    "Features",
-    "Figure",
-    "Floats",
-    "Fold",
-    "Gathered",
-    "Geometry",
-    "Grayordinates",
-    "Ints",
-    "Map",
-    "Mesh",
-    "Model",
-    "Need",
-    "Others",
-    "Patterns",
-    "Permutations",
-    "Points",
-    "Problem",
-    "Region",
-    "Results",
-    "Score",
-    "Scorer",
-    "Series",
-    "SetBatch",
-    "Settings",
-    "Size",
-    "Splitter",
-    "Study",
-    "Table",
-    "Texts",
-    "Trials",
-    "UsageError",
-    "Volume",
-    "above_chance",
-    "binomial_p",
-    "chance",
-    "codes",
-    "compact",
-    "decode",
-    "group_means",
-    "has_every_class",
-    "map_inference",
-    "maps_across",
-    "mean_score",
-    "members",
-    "numbers",
-    "outlines",
-    "p_value",
-    "rank_accuracy",
-    "read_features",
-    "read_table",
-    "run",
-    "side_by_side",
-    "sign_flip_p",
-    "spread",
-    "write_table",
-]

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, Literal, get_origin
 
 from bidsdecode.errors import UsageError, suggestion
-from bidsdecode.inputs.files import read_text
+from bidsdecode.runtime.files import read_text
 
 INPUT, TRIALS, REGIONS, PATTERNS, ANALYSIS, RECIPES, RUNNING = GROUPS = (
     "What to read",

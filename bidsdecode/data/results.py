@@ -9,8 +9,8 @@ import pandas as pd
 
 from bidsdecode.data.arrays import Flags, Floats, spread
 from bidsdecode.data.notes import Note
+from bidsdecode.data.p_values import TIE, binomial_p, interval, p_value
 from bidsdecode.errors import BidsdecodeError, listing
-from bidsdecode.stats.p_values import TIE, binomial_p, interval, p_value
 
 SCORE_COLUMNS = (
     *("step", "analysis", "target", "model", "roi", "metric"),

@@ -3,8 +3,8 @@
 import numpy as np
 
 from bidsdecode.data.arrays import Floats, Ints
+from bidsdecode.data.sequence import find_blocks
 from bidsdecode.data.trials import Trials, codes, members, numbers
-from bidsdecode.evaluation.sequence import find_blocks
 
 #: Seconds without an event that end a stretch, where the design shows no blocks of its own.
 _PAUSE = 8.0

@@ -17,6 +17,7 @@ from scipy.sparse import csr_array
 from scipy.stats import rankdata
 
 from bidsdecode.data.arrays import Floats, Ints, Texts
+from bidsdecode.data.p_values import TIE, p_value
 from bidsdecode.data.results import Table
 from bidsdecode.data.trials import codes, numbers
 from bidsdecode.estimation.design import orthonormal
@@ -25,7 +26,6 @@ from bidsdecode.evaluation.normalize import normalize
 from bidsdecode.evaluation.permutations import FOLLOWS_TIME, Permutations
 from bidsdecode.evaluation.problem import Problem
 from bidsdecode.evaluation.trend import HIGHEST_DEGREE, polynomials
-from bidsdecode.stats.p_values import TIE, p_value
 
 log = logging.getLogger(__name__)
 

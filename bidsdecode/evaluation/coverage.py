@@ -10,9 +10,9 @@ import numpy as np
 from scipy.special import stdtrit
 
 from bidsdecode.data.arrays import Flags, Floats, Ints
+from bidsdecode.data.p_values import wilson
 from bidsdecode.data.results import Score
 from bidsdecode.data.trials import Trials, codes
-from bidsdecode.stats.p_values import wilson
 
 if TYPE_CHECKING:
     from bidsdecode.evaluation.evaluation import Evaluation

@@ -5,9 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from bidsdecode.data.arrays import Ints
-from bidsdecode.data.trials import Trials, codes, members
-from bidsdecode.evaluation.problem import Problem
-from bidsdecode.evaluation.sequence import (
+from bidsdecode.data.sequence import (
     Order,
     Units,
     find_units,
@@ -15,6 +13,8 @@ from bidsdecode.evaluation.sequence import (
     ranks,
     runs_differ,
 )
+from bidsdecode.data.trials import Trials, codes, members
+from bidsdecode.evaluation.problem import Problem
 
 
 @dataclass(frozen=True, eq=False)

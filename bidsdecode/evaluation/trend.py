@@ -4,8 +4,8 @@ import numpy as np
 from scipy.special import chdtrc
 
 from bidsdecode.data.arrays import Floats, Ints
+from bidsdecode.data.sequence import find_units
 from bidsdecode.data.trials import Trials, members
-from bidsdecode.evaluation.sequence import find_units
 
 HIGHEST_DEGREE = 3
 #: Each degree costs a run one pattern's worth of data, so it takes this many patterns.

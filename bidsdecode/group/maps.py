@@ -8,11 +8,11 @@ import numpy as np
 from bidsdecode.config.settings import Settings
 from bidsdecode.data.arrays import Floats, Ints, spread
 from bidsdecode.data.geometry import Geometry
+from bidsdecode.data.p_values import p_value
 from bidsdecode.data.results import Map, Score
 from bidsdecode.group.gathered import Gathered
 from bidsdecode.group.means import second_level_draws
 from bidsdecode.runtime.workers import Workers
-from bidsdecode.stats.p_values import p_value
 from bidsdecode.stats.population import needs_guard, note_smallest_p
 from bidsdecode.stats.prevalence import prevalence
 from bidsdecode.stats.signs import TIE, Studentised, sign_flips, skew_of

@@ -9,9 +9,9 @@ import numpy as np
 import pandas as pd
 
 from bidsdecode.data.arrays import Floats, Ints
+from bidsdecode.data.p_values import p_value
 from bidsdecode.data.results import Results, Score, Table, mean_score
 from bidsdecode.errors import listing
-from bidsdecode.stats.p_values import p_value
 from bidsdecode.stats.population import Family, infer_means
 from bidsdecode.stats.prevalence import prevalence
 from bidsdecode.stats.signs import DRAWS

@@ -13,12 +13,12 @@ from bidsdecode.data.trials import Trials, numbers
 from bidsdecode.errors import BidsdecodeError, DataError, MissingInputError
 from bidsdecode.inputs.bids.sources import Source
 from bidsdecode.inputs.bids.timing import fills_the_run, repetition_time, volume_times
-from bidsdecode.inputs.files import absence
 from bidsdecode.inputs.images.volumes import Header, read_header
 from bidsdecode.inputs.rest import is_rest
 from bidsdecode.inputs.tables.confounds import Confounds, choose_confounds
 from bidsdecode.inputs.tables.events import read_events, read_pattern_table
 from bidsdecode.inputs.tables.sheet import read_table
+from bidsdecode.runtime.files import absence
 
 log = logging.getLogger(__name__)
 

@@ -19,7 +19,6 @@ from bidsdecode.data.arrays import Texts
 from bidsdecode.data.trials import numbers
 from bidsdecode.errors import BidsdecodeError
 from bidsdecode.inputs.bids.sources import Source
-from bidsdecode.inputs.files import absence, read_json
 from bidsdecode.inputs.images.opening import open_image, readable
 from bidsdecode.inputs.images.surfaces import is_surface, surface_labels
 from bidsdecode.inputs.regions.masks import RegionFiles, table_of
@@ -27,6 +26,7 @@ from bidsdecode.inputs.tables.betas import read_betas_table
 from bidsdecode.inputs.tables.sheet import read_table
 from bidsdecode.plugin.registry import Choice
 from bidsdecode.runtime.checkpoints import digest
+from bidsdecode.runtime.files import absence, read_json
 
 #: One input in a manifest: its ``Role``, ``Kind``, ``Path`` and ``Digest``, its path as
 #: ``Given``, and whether it is ``Shared``, so that all participants must have had the same.

@@ -16,7 +16,6 @@ from bidsdecode.data.results import SCORE_COLUMNS, Score
 from bidsdecode.data.trials import Trials
 from bidsdecode.errors import BidsdecodeError, DataError
 from bidsdecode.inputs.bids.layout import natural_order, parse_name
-from bidsdecode.inputs.files import read_json, require
 from bidsdecode.inputs.images.surfaces import with_meshes
 from bidsdecode.inputs.images.volumes import Header, read_header, read_volumes
 from bidsdecode.inputs.regions.masks import sample
@@ -24,6 +23,7 @@ from bidsdecode.inputs.tables.sheet import Sheet, read_saved_table
 from bidsdecode.outputs.dataset import FORMAT_VERSION
 from bidsdecode.outputs.migrations import migrated_manifest, migrated_score
 from bidsdecode.runtime.checkpoints import digest
+from bidsdecode.runtime.files import read_json, require
 
 log = logging.getLogger(__name__)
 

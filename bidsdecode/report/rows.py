@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from bidsdecode.data.p_values import wilson
 from bidsdecode.data.results import Score
-from bidsdecode.stats.p_values import wilson
 
 _LEADING = ("balanced_accuracy", "rank_accuracy")
 _SHARES = ("accuracy", "balanced_accuracy")

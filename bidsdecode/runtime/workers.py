@@ -10,14 +10,12 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import BrokenExecutor, ProcessPoolExecutor, ThreadPoolExecutor
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass
-from functools import lru_cache
 from typing import Any, TypeVar
 
 import joblib
 import scipy.linalg  # noqa: F401  (threadpoolctl can limit only a BLAS that is loaded)
-from threadpoolctl import ThreadpoolController
+from threadpoolctl import threadpool_limits
 
-from bidsdecode.config.settings import Settings
 from bidsdecode.errors import BidsdecodeError
 from bidsdecode.runtime.cluster import connected, on_cluster
 from bidsdecode.runtime.interruption import leave_signals_to_parent
@@ -35,10 +33,9 @@ _thread = threading.local()
 
 
 @contextmanager
-def pool_of(settings: Settings) -> Iterator[None]:
-    """Within this context, tasks go where the settings say, and BLAS has one thread."""
+def pool_of(address: str | None) -> Iterator[None]:
+    """Within this context, BLAS has one thread, and tasks go to the Dask ``address`` if any."""
     global _client
-    address = settings.dask_scheduler
     with one_blas_thread(), connected(address) if address else nullcontext() as _client:
         try:
             yield
@@ -46,11 +43,12 @@ def pool_of(settings: Settings) -> Iterator[None]:
             _client = None
 
 
-def worker_count(settings: Settings) -> int:
+def worker_count(nprocs: int | None) -> int:
+    """The cluster's workers, or else ``nprocs``, or else every core that may be used."""
     if _client:
         # Even a cluster of one is where the user asked for the work to go.
         return max(len(_client.nthreads()), 2)
-    return settings.nprocs or available_cores()
+    return nprocs or available_cores()
 
 
 def available_cores() -> int:
@@ -61,13 +59,7 @@ def available_cores() -> int:
 
 def one_blas_thread() -> AbstractContextManager[Any]:
     """A context in which numerical libraries use one thread, as each worker does."""
-    return _libraries(len(sys.modules)).limit(limits=1)
-
-
-@lru_cache(1)
-def _libraries(_modules: int) -> ThreadpoolController:
-    """Finding them takes as long as decoding a small region, and only an import adds one."""
-    return ThreadpoolController()
+    return threadpool_limits(1)
 
 
 @dataclass(frozen=True)
@@ -88,26 +80,26 @@ class Workers:
         if count > 1 and _client:
             results = on_cluster(_client, _run_sent, job, tasks)
         elif count > 1:
-            results = (_in_threads if self.threads else _in_processes)(job, tasks, count)
+            results = (_thread_map if self.threads else _process_map)(job, tasks, count)
         return track(results, len(tasks), label) if label and not _job else results
 
     def here(self, job: Callable[[T], R], tasks: Sequence[T]) -> list[R]:
         """In threads of this process, never on a cluster, so ``job`` may fill a shared array."""
         count = 1 if _job else min(self.count, len(tasks), os.cpu_count() or 1)
-        return list(_in_threads(job, tasks, count) if count > 1 else map(job, tasks))
+        return list(_thread_map(job, tasks, count) if count > 1 else map(job, tasks))
 
 
-def side_by_side(job: Callable[[T], R], tasks: Sequence[T]) -> list[R]:
+def in_threads(job: Callable[[T], R], tasks: Sequence[T]) -> list[R]:
     """For work that a pool's threads all wait for: it runs on their cores. Elsewhere, a loop."""
     return Workers(getattr(_thread, "count", 1)).here(job, tasks)
 
 
-def _in_threads(job: Callable[[T], R], tasks: Sequence[T], count: int) -> Iterator[R]:
+def _thread_map(job: Callable[[T], R], tasks: Sequence[T], count: int) -> Iterator[R]:
     with ThreadPoolExecutor(count, initializer=setattr, initargs=(_thread, "count", count)) as pool:
         yield from pool.map(job, tasks)
 
 
-def _in_processes(job: Callable[[T], R], tasks: Sequence[T], count: int) -> Iterator[R]:
+def _process_map(job: Callable[[T], R], tasks: Sequence[T], count: int) -> Iterator[R]:
     try:
         if sys.platform == "linux":
             context = multiprocessing.get_context("fork")
@@ -159,6 +151,8 @@ def _run_forked(tasks: Sequence[Any]) -> list[Any]:
 
 def _run_sent(job: Callable[[T], R], task: T) -> R:
     global _job
+    if job is not _job:
+        # The limit stays for this worker's life. A new job may have loaded another library.
+        one_blas_thread()
     _job = job
-    with one_blas_thread():
-        return job(task)
+    return job(task)

@@ -7,9 +7,9 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from bidsdecode.data.arrays import Floats
+from bidsdecode.data.p_values import interval
 from bidsdecode.data.results import Place, Score
 from bidsdecode.errors import listing
-from bidsdecode.stats.p_values import interval
 from bidsdecode.stats.signs import Studentised, above_chance, overlap, sign_flips, skew_of
 
 log = logging.getLogger(__name__)

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from bidsdecode.data.arrays import Floats, Ints
-from bidsdecode.stats.p_values import TIE, p_value
+from bidsdecode.data.p_values import TIE, p_value
 
 ALPHA = 0.05
 

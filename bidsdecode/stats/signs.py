@@ -11,8 +11,8 @@ from typing import Self
 import numpy as np
 
 from bidsdecode.data.arrays import Floats, Ints
+from bidsdecode.data.p_values import p_value
 from bidsdecode.data.results import Score
-from bidsdecode.stats.p_values import p_value
 
 DRAWS = 9_999
 #: The weight of the typical place in each one's variance. Skewed scores give the maximum of plain

@@ -6,9 +6,9 @@ import numpy as np
 
 from bidsdecode.data.arrays import Floats, Ints
 from bidsdecode.data.geometry import Geometry, Volume
+from bidsdecode.data.p_values import p_value
 from bidsdecode.errors import UsageError
 from bidsdecode.runtime.workers import Workers
-from bidsdecode.stats.p_values import p_value
 from bidsdecode.stats.signs import TIE, Studentised
 
 _STEP = 0.1

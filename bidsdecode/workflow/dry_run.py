@@ -8,8 +8,8 @@ from bidsdecode.data import notes
 from bidsdecode.errors import listing
 from bidsdecode.evaluation.permutations import permute
 from bidsdecode.evaluation.problem import Problem
-from bidsdecode.inputs.files import absence
 from bidsdecode.inputs.runs import run_names
+from bidsdecode.runtime.files import absence
 from bidsdecode.workflow.plan import Plan
 
 

@@ -63,7 +63,7 @@ def for_summaries(saved: Sequence[Saved], features: int) -> Need:
 
 def report_workers(settings: Settings) -> int:
     """The first report takes the room that the analysis has left."""
-    return max(1, min(worker_count(settings), (_limit(settings) - _PROGRAM) // _REPORT))
+    return max(1, min(worker_count(settings.nprocs), (_limit(settings) - _PROGRAM) // _REPORT))
 
 
 def workers_that_fit(settings: Settings, needs: Sequence[Need], title: str) -> int:
@@ -80,7 +80,11 @@ def workers_that_fit(settings: Settings, needs: Sequence[Need], title: str) -> i
             f"{limit // MB:,} MB. Raise --mem-mb, or use --per condition, fewer --permutations or "
             "a coarser --space."
         )
-    return worker_count(settings) if settings.dask_scheduler else min(room, worker_count(settings))
+    return (
+        worker_count(settings.nprocs)
+        if settings.dask_scheduler
+        else min(room, worker_count(settings.nprocs))
+    )
 
 
 def _limit(settings: Settings) -> int:

@@ -22,7 +22,6 @@ from bidsdecode.evaluation.steps import make_study
 from bidsdecode.inputs.bids.dataset import Dataset
 from bidsdecode.inputs.bids.requirements import require_aligned, require_lobes
 from bidsdecode.inputs.bids.sources import Source
-from bidsdecode.inputs.files import require
 from bidsdecode.inputs.images.brain import brain_sites
 from bidsdecode.inputs.images.surfaces import with_meshes
 from bidsdecode.inputs.regions.masks import RegionFiles, has_own_atlas, locate_regions
@@ -31,6 +30,7 @@ from bidsdecode.inputs.tables.features import Features
 from bidsdecode.inputs.tables.pooling import agree_on_spelling, require_clear_numbers
 from bidsdecode.outputs.names import Destination
 from bidsdecode.outputs.writer import require_free
+from bidsdecode.runtime.files import require
 from bidsdecode.runtime.workers import Workers
 from bidsdecode.workflow.applicability import Situation, require_applicable
 from bidsdecode.workflow.requests import make_requests, review_rows

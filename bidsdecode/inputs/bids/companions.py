@@ -5,7 +5,7 @@ from pathlib import Path
 
 from bidsdecode.inputs.bids.layout import BidsFile
 from bidsdecode.inputs.bids.variants import VERSIONS, is_common, space_of
-from bidsdecode.inputs.files import absence
+from bidsdecode.runtime.files import absence
 
 ECHOES = ("echo", "part")
 _IMAGES = (".nii", ".nii.gz", ".nii.bz2", ".func.gii", ".dtseries.nii", ".dscalar.nii")

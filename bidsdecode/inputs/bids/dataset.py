@@ -31,9 +31,9 @@ from bidsdecode.inputs.bids.slice_timing import unrecorded_start
 from bidsdecode.inputs.bids.sources import Source
 from bidsdecode.inputs.bids.validation import check_description, check_names
 from bidsdecode.inputs.bids.variants import VERSIONS, choose_version, space_of, stated_space
-from bidsdecode.inputs.files import read_json
 from bidsdecode.inputs.images.surfaces import hemispheres, is_surface
 from bidsdecode.inputs.tables.betas import read_betas_table
+from bidsdecode.runtime.files import read_json
 
 log = logging.getLogger(__name__)
 

@@ -18,7 +18,7 @@ from bids.layout.models import Config
 
 from bidsdecode.errors import InvalidBIDSError, listing
 from bidsdecode.inputs.bids.old_names import todays_file_name
-from bidsdecode.inputs.files import absence, read_json, read_text
+from bidsdecode.runtime.files import absence, read_json, read_text
 
 _PAIR = re.compile(r"([a-zA-Z]+)-([^_]+)")
 _NAMED_IN_SIDECARS = ("subject", "session", "task", "acquisition", "run", "space")

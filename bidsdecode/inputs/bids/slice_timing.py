@@ -11,7 +11,7 @@ from typing import Any
 from bidsdecode.inputs.bids.companions import ECHOES
 from bidsdecode.inputs.bids.layout import BidsFile, Layout
 from bidsdecode.inputs.bids.timing import repetition_time
-from bidsdecode.inputs.files import absence
+from bidsdecode.runtime.files import absence
 
 log = logging.getLogger(__name__)
 

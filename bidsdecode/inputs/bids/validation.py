@@ -5,7 +5,7 @@ from pathlib import Path
 from bids_validator import BIDSValidator
 
 from bidsdecode.errors import InvalidBIDSError
-from bidsdecode.inputs.files import absence, read_json
+from bidsdecode.runtime.files import absence, read_json
 
 _WAY_OUT = "Correct it, or pass --skip-bids-validation."
 

@@ -5,10 +5,10 @@ from typing import Any
 import numpy as np
 
 from bidsdecode.data.geometry import Geometry, Volume
-from bidsdecode.inputs.files import absence
 from bidsdecode.inputs.images.opening import open_image, readable
 from bidsdecode.inputs.images.volumes import read_volumes
 from bidsdecode.inputs.runs import Run
+from bidsdecode.runtime.files import absence
 
 
 def background(run: Run, geometry: Geometry) -> tuple[Any, bool] | None:

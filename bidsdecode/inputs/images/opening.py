@@ -11,7 +11,7 @@ import nibabel as nib
 from isal import isal_zlib
 
 from bidsdecode.errors import DataError
-from bidsdecode.inputs.files import require
+from bidsdecode.runtime.files import require
 
 _DAMAGE: tuple[Any, ...] = (
     *(OSError, EOFError, ValueError, ExpatError, zlib.error, isal_zlib.error),

@@ -16,8 +16,8 @@ from bidsdecode.data.arrays import Floats
 from bidsdecode.data.geometry import Geometry
 from bidsdecode.data.grayordinates import CORTEX, Grayordinates, Mesh
 from bidsdecode.errors import DataError
-from bidsdecode.inputs.files import absence, require
 from bidsdecode.inputs.images.opening import open_image, readable
+from bidsdecode.runtime.files import absence, require
 
 #: How names mark the left and the right hemisphere.
 _MARKS = (("hemi-L", "hemi-R"), ("lh.", "rh."), (".L.", ".R."), ("left", "right"))

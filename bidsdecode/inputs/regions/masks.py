@@ -18,11 +18,11 @@ from bidsdecode.data.trials import members
 from bidsdecode.errors import DataError, UsageError, listing
 from bidsdecode.inputs.bids.layout import parse_name
 from bidsdecode.inputs.bids.variants import is_common, space_of, stated_space
-from bidsdecode.inputs.files import absence, require
 from bidsdecode.inputs.images.opening import open_image, readable
 from bidsdecode.inputs.images.surfaces import is_surface, sample_surface, surface_labels
 from bidsdecode.inputs.regions.lobes import freesurfer_names, lobe_of
 from bidsdecode.inputs.tables.sheet import read_table
+from bidsdecode.runtime.files import absence, require
 
 log = logging.getLogger(__name__)
 

@@ -13,8 +13,8 @@ import numpy as np
 from bidsdecode.data.arrays import Flags, Floats
 from bidsdecode.errors import DataError, listing, suggestion
 from bidsdecode.inputs.bids.old_names import todays_column_name
-from bidsdecode.inputs.files import absence, read_json
 from bidsdecode.inputs.tables.sheet import Sheet
+from bidsdecode.runtime.files import absence, read_json
 
 log = logging.getLogger(__name__)
 

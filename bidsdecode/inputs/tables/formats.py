@@ -12,8 +12,8 @@ from zipfile import ZipFile
 
 from bidsdecode import limits
 from bidsdecode.errors import DataError
-from bidsdecode.inputs.files import read_bytes
 from bidsdecode.inputs.tables.spelling import tidy
+from bidsdecode.runtime.files import read_bytes
 
 # Titles, the header and totals take no more rows than this.
 MARGIN = 50

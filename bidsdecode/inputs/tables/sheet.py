@@ -13,11 +13,11 @@ from bidsdecode import limits
 from bidsdecode.data.arrays import Floats, Texts
 from bidsdecode.data.trials import numbers
 from bidsdecode.errors import DataError, listing, suggestion
-from bidsdecode.inputs.files import absence, read_bytes
 from bidsdecode.inputs.tables.formats import Row, read_rows
 from bidsdecode.inputs.tables.numerals import decimal_mark, is_plain, respell
 from bidsdecode.inputs.tables.shape import are_row_numbers, find_table
 from bidsdecode.inputs.tables.spelling import as_label, unescaped
+from bidsdecode.runtime.files import absence, read_bytes
 
 __all__ = ["EVENT_COLUMNS", "Sheet", "as_label", "read_saved_table", "read_table"]
 

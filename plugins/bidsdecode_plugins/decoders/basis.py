@@ -14,7 +14,7 @@ from threading import Lock
 import numpy as np
 from scipy.linalg import lapack, solve_triangular
 
-from bidsdecode import Floats, Ints, side_by_side
+from bidsdecode import Floats, Ints, in_threads
 
 _ROWS_PER_TILE = 512
 _COLUMNS_PER_BLOCK = 512
@@ -135,7 +135,7 @@ def _inner_products(X: Floats) -> Floats:
         if tile[0] != tile[1]:
             products[tile[::-1]] = products[tile].T
 
-    side_by_side(fill, [*combinations(parts, 2), *zip(parts, parts)])
+    in_threads(fill, [*combinations(parts, 2), *zip(parts, parts)])
     return products
 
 
