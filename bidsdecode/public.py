@@ -9,7 +9,8 @@ from bidsdecode.data.geometry import Geometry, Points, Volume
 from bidsdecode.data.grayordinates import Grayordinates, Mesh
 from bidsdecode.data.p_values import binomial_p, p_value
 from bidsdecode.data.patterns import Patterns, Region
-from bidsdecode.data.results import Figure, Map, Results, Score, Table, mean_score
+from bidsdecode.data.results import Figure, Map, Results, Table
+from bidsdecode.data.scores import Score, mean_score
 from bidsdecode.data.trials import Trials, codes, members, numbers
 from bidsdecode.errors import BidsdecodeError, DataError, UsageError
 from bidsdecode.estimation.design import Design, Series

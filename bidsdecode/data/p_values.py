@@ -16,13 +16,16 @@ def p_value(observed: Floats | float, null: Floats) -> Floats:
     return (higher + 1) / (len(ordered) + 1)
 
 
-def interval(values: Floats, overlap: float = 1.0) -> dict[str, float]:
-    """The 95% t interval of the mean, and the SD. ``overlap`` multiplies the mean's variance."""
+def interval(values: Floats, overlap: float = 1.0) -> tuple[float, float, float]:
+    """The two ends of the 95% t interval of the mean of ``values``, (participants,), and their SD.
+
+    overlap: multiplies the mean's variance.
+    """
     if len(values) < 2:
-        return {"ci_low": np.nan, "ci_high": np.nan, "sd": np.nan}
+        return np.nan, np.nan, np.nan
     spread = float(values.std(ddof=1))
     margin = stdtrit(len(values) - 1, 0.975) * spread * np.sqrt(overlap / len(values))
-    return {"ci_low": values.mean() - margin, "ci_high": values.mean() + margin, "sd": spread}
+    return values.mean() - margin, values.mean() + margin, spread
 
 
 def wilson(share: float, trials: float, quantile: float = 1.96) -> tuple[float, float]:

@@ -1,73 +1,14 @@
 """What analyses return: plain values, with no paths."""
 
-from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from bidsdecode.data.arrays import Flags, Floats, spread
 from bidsdecode.data.notes import Note
-from bidsdecode.data.p_values import TIE, binomial_p, interval, p_value
+from bidsdecode.data.scores import SCORE_COLUMNS, Score
 from bidsdecode.errors import BidsdecodeError, listing
-
-SCORE_COLUMNS = (
-    *("step", "analysis", "target", "model", "roi", "metric"),
-    *("value", "chance", "p", "p_fwe", "n_trials"),
-)
-Place = tuple[str, float | None]
-
-
-@dataclass
-class Score:
-    """One row of ``scores.tsv``.
-
-    null: the metric under each permutation. From it the core derives ``p_fwe``, over the regions
-        that share the target, model and metric.
-    extra: further columns.
-    """
-
-    metric: str
-    value: float
-    target: str = ""
-    roi: str = ""
-    model: str = "single"
-    chance: float = np.nan
-    n_trials: int | None = None
-    null: Floats | None = None
-    p: float = np.nan
-    p_fwe: float = np.nan
-    step: str = ""
-    analysis: str = ""
-    extra: dict[str, Any] = field(default_factory=dict)
-
-    @classmethod
-    def tested(cls, metric: str, values: Floats, **fields: Any) -> "Score":
-        """From the metric under each labeling, the true one first."""
-        if len(values) == 1 or np.isnan(values[0]):
-            return cls(metric, float(values[0]), **fields)
-        p = float(p_value(values[0], values[1:]))
-        return cls(metric, float(values[0]), null=values[1:], p=p, **fields)
-
-    @property
-    def place(self) -> Place:
-        """Where and when: the region, and the ``delay`` of a time course."""
-        delay = self.extra.get("delay", np.nan)
-        return self.roi, None if np.isnan(delay) else delay
-
-    @property
-    def shares_null(self) -> bool:
-        """Whether every participant underwent the same permutations, of items that they share."""
-        return bool(self.extra.get("shared_null") == 1)
-
-    @property
-    def is_peak(self) -> bool:
-        """The highest value of a map. It is above the map's chance level even in noise."""
-        return self.metric.startswith("peak_")
-
-    def row(self) -> dict[str, Any]:
-        return {column: getattr(self, column) for column in SCORE_COLUMNS} | self.extra
 
 
 @dataclass
@@ -199,64 +140,6 @@ class Outcome:
             titles.setdefault(str(error), []).append(title)
         message = "\n".join(f"{listing(who)} failed: {why}" for why, who in titles.items())
         raise type(next(iter(self.failures.values())))(message)
-
-
-def mean_score(scores: list[Score], **extra: Any) -> Score:
-    """The mean of participants' scores, with its interval.
-
-    Their nulls are averaged too, so they must come from the same permutations or be absent.
-    """
-    first = scores[0]
-    scores = [score for score in scores if not np.isnan(score.value)] or scores
-    values = np.array([score.value for score in scores])
-    nulls = [score.null for score in scores if score.null is not None]
-    null = np.mean(nulls, axis=0) if len(nulls) == len(scores) else []
-    extra = {"participant_id": "mean", **extra, "n_participants": len(scores)}
-    if not (first.is_peak and np.isnan(first.chance)):
-        extra |= interval(values)
-    if any("confounded" in score.extra for score in scores):
-        extra["confounded"] = _common_confounds(scores)
-    if any("controls" in score.extra for score in scores):
-        extra["controls"] = "+".join(_names(scores, "controls"))
-    extra |= {key: first.extra[key] for key in ("n_classes", "delay") if key in first.extra}
-    chance = float(np.mean([score.chance for score in scores]))
-    trials = [score.n_trials or 0 for score in scores]
-    if not np.isnan(first.extra.get("p_binomial", np.nan)):
-        extra["p_binomial"] = binomial_p(values @ trials, sum(trials), chance)
-    return Score.tested(
-        first.metric,
-        np.append(values.mean(), null),
-        chance=chance,
-        n_trials=sum(trials) or None,
-        extra=extra,
-        **{key: getattr(first, key) for key in ("step", "analysis", "target", "model", "roi")},
-    )
-
-
-def _common_confounds(scores: list[Score]) -> str:
-    """The controls that flag more participants than their false alarms of 5% explain."""
-    flags = _names(scores, "confounded").items()
-    # One flag in one participant has p = 0.05 exactly, which rounding must not lose.
-    return "+".join(name for name, n in flags if binomial_p(n, len(scores), 0.05) <= 0.05 + TIE)
-
-
-def _names(scores: list[Score], column: str) -> Counter[str]:
-    """How many scores have each name in a column of names joined by "+"."""
-    texts = (score.extra.get(column) or "" for score in scores)
-    return Counter(name for text in texts for name in text.split("+") if name)
-
-
-def correct_over_regions(scores: list[Score]) -> None:
-    """Fill in ``p_fwe`` by the maximum statistic. Regions must share their permutations."""
-    families = defaultdict(list)
-    for score in scores:
-        if score.null is not None:
-            who = score.extra.get("participant_id")
-            families[score.target, score.model, score.metric, len(score.null), who].append(score)
-    for family in families.values():
-        highest = np.fmax.reduce(np.array([score.null for score in family]))
-        for score in family:
-            score.p_fwe = float(np.fmax(p_value(score.value, highest), score.p))
 
 
 def _only(found: list[Any], where: dict[str, str]) -> Any:

@@ -5,7 +5,8 @@ from typing import Any
 import numpy as np
 
 from bidsdecode.data import notes
-from bidsdecode.data.results import Results, Score
+from bidsdecode.data.results import Results
+from bidsdecode.data.scores import Score
 from bidsdecode.errors import DataError
 from bidsdecode.evaluation import controls
 from bidsdecode.evaluation.permutations import FOLLOWS_TIME, permute
@@ -33,8 +34,8 @@ def check_design(analysis: Any, study: Study, results: Results) -> None:
         if done:
             results.tables.append(controls.control_table(problem.target, done))
         for score in scores:
-            score.extra["controls"] = "+".join(one.control for one in done)
-            score.extra["confounded"] = "+".join(one.control for one in done if one.flagged)
+            score.controls = tuple(one.control for one in done)
+            score.confounded = tuple(one.control for one in done if one.flagged)
             if permutations.scheme == FOLLOWS_TIME:
                 score.chance = np.nan
             elif permutations.scheme == "shared" or not problem.is_centred:

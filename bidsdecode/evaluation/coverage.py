@@ -11,7 +11,7 @@ from scipy.special import stdtrit
 
 from bidsdecode.data.arrays import Flags, Floats, Ints
 from bidsdecode.data.p_values import wilson
-from bidsdecode.data.results import Score
+from bidsdecode.data.scores import Score
 from bidsdecode.data.trials import Trials, codes
 
 if TYPE_CHECKING:
@@ -36,8 +36,7 @@ def with_intervals(scores: list[Score], evaluation: "Evaluation") -> list[Score]
             weight = weights[score.metric] / weights[score.metric].sum()
             worth = 1 / _variance(weight, rows)
             worth /= _clustering(right, truth, weight, rows, stretch, groupings) * _overlap(score)
-            low, high = wilson(score.value, worth, stdtrit(freedom, 0.975))
-            score.extra |= {"ci_low": low, "ci_high": high}
+            score.ci_low, score.ci_high = wilson(score.value, worth, stdtrit(freedom, 0.975))
     return scores
 
 

@@ -2,11 +2,12 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
 from bidsdecode.data.arrays import Flags, Floats, Ints
-from bidsdecode.data.results import Score, mean_score
+from bidsdecode.data.scores import Score, mean_score
 from bidsdecode.evaluation.coverage import with_intervals
 from bidsdecode.evaluation.metrics import Sums, chance
 from bidsdecode.evaluation.problem import Problem
@@ -27,7 +28,11 @@ class FoldFit:
 
 @dataclass(frozen=True, eq=False)
 class Evaluation:
-    """A cross-validation under the true labels and under each permutation."""
+    """A cross-validation under the true labels and under each permutation.
+
+    fits: one for each fold. tally, by_participant: the sums that metrics are made from, over all
+    predictions and over each participant's. scheme: the name of what the permutations shuffled.
+    """
 
     problem: Problem
     fits: list[FoldFit]
@@ -49,14 +54,17 @@ class Evaluation:
 
     @property
     def predicted(self) -> Ints:
+        """(predictions,), the class that was predicted under the true labels."""
         return self.guesses[0]
 
     @property
     def truth(self) -> Ints:
+        """(predictions,), the true class; -1 for an unlabelled trial."""
         return self.problem.y[self.rows]
 
-    def summary(self, **where: str) -> list[Score]:
-        """A score for each metric, balanced accuracy first. ``where`` gives target, model, roi.
+    def summary(self, **where: Any) -> list[Score]:
+        """A score for each metric, balanced accuracy first. ``where`` gives fields of ``Score``,
+        such as ``target``, ``model``, ``roi`` and ``times``.
 
         Where folds test different participants, these are the means of the participants' own
         scores, which follow.
@@ -66,29 +74,24 @@ class Evaluation:
         tested, own = self.problem.trials.participant[self.rows], []
         for who, tally in self.by_participant.items():
             counted = (tested == who) & (self.truth >= 0)
-            own += self._scores(tally, counted, where, participant_id=f"sub-{who}")
+            own += self._scores(tally, counted, where | {"participant_id": f"sub-{who}"})
         return [
             mean_score(own[i :: len(self.tally.metrics)]) for i in range(len(self.tally.metrics))
         ] + own
 
-    def _scores(
-        self, tally: Sums, counted: Flags, where: dict[str, str], **more: str
-    ) -> list[Score]:
+    def _scores(self, tally: Sums, counted: Flags, where: dict[str, Any]) -> list[Score]:
         """counted: (predictions,), those that ``tally`` sums."""
         truth, n_classes = self.truth[counted], len(self.problem.classes)
         used = [len(fit.features) for fit in self.fits if fit.features is not None]
-        extra = {
-            "n_classes": n_classes or np.nan,
-            "n_features": float(np.mean(used)) if used else np.nan,
-        }
-        extra |= {"shared_null": 1} if self.scheme == "items" else {}
         return [
             Score.tested(
                 name,
                 tally.metric(name),
                 chance=chance(name, truth, n_classes, self.scores[counted]),
                 n_trials=len(truth),
-                extra=more | extra,
+                n_classes=n_classes or None,
+                n_features=float(np.mean(used)) if used else np.nan,
+                shared_null=self.scheme == "items",
                 **where,
             )
             for name in tally.metrics

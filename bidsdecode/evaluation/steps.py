@@ -10,7 +10,8 @@ import numpy as np
 from bidsdecode import __version__
 from bidsdecode.config.recipe import Step
 from bidsdecode.data.patterns import Patterns, Region
-from bidsdecode.data.results import Results, correct_over_regions
+from bidsdecode.data.results import Results
+from bidsdecode.data.scores import correct_over_regions
 from bidsdecode.errors import DataError
 from bidsdecode.evaluation.checks import check_design
 from bidsdecode.evaluation.folds import WithinEach

@@ -108,7 +108,7 @@ class Study:
     def shuffles(self, size: int, default: int = 1000) -> Ints:
         """(labelings, size): orders of things that are freely exchangeable, such as the rows of
         a table of items. The first is the true order. All participants get the same ones, so give
-        their scores ``extra["shared_null"] = 1`` for the group level to keep them together."""
+        their scores ``shared_null=True`` for the group level to keep them together."""
         return shuffles(size, self._count(default), self.settings.random_seed)
 
     def _count(self, default: int) -> int:

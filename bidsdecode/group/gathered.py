@@ -8,7 +8,7 @@ import pandas as pd
 from bidsdecode.config.settings import Settings
 from bidsdecode.data.arrays import Flags, Floats
 from bidsdecode.data.geometry import Geometry
-from bidsdecode.data.results import Score
+from bidsdecode.data.scores import Score
 from bidsdecode.group.combine import Holders, matching
 from bidsdecode.group.extents import scored_by_all
 from bidsdecode.outputs.reader import Saved

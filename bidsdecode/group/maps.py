@@ -9,7 +9,8 @@ from bidsdecode.config.settings import Settings
 from bidsdecode.data.arrays import Floats, Ints, spread
 from bidsdecode.data.geometry import Geometry
 from bidsdecode.data.p_values import p_value
-from bidsdecode.data.results import Map, Score
+from bidsdecode.data.results import Map
+from bidsdecode.data.scores import Score
 from bidsdecode.group.gathered import Gathered
 from bidsdecode.group.means import second_level_draws
 from bidsdecode.runtime.workers import Workers
@@ -42,14 +43,14 @@ def map_inference(
     geometry = gathered.geometry and gathered.geometry.take(tested)
     skew = 0.0
     if peaks:
-        chance = float(np.mean([peak.extra["map_chance"] for peak in peaks]))
+        chance = float(np.mean([peak.map_chance for peak in peaks]))
         skew = skew_of(peaks, peaks[0].metric.removeprefix("peak_"), chance)
     statistic = Studentised.of(effects[:, tested], alike=True, skew=skew)
     maps = _over_participants(statistic, geometry, gathered.settings, gathered.workers)
     guarded = bool(peaks) and needs_guard(peaks)
     if labelings:
         own = [one.take(tested, axis=1) for one in labelings]
-        somebody = _somebody(own, any(p.shares_null for p in peaks), gathered.settings.random_seed)
+        somebody = _somebody(own, any(p.shared_null for p in peaks), gathered.settings.random_seed)
         maps = (_no_smaller(maps, somebody) if guarded else maps) + somebody
     size = effects.shape[1]
     return [

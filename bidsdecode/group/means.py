@@ -10,7 +10,8 @@ import pandas as pd
 
 from bidsdecode.data.arrays import Floats, Ints
 from bidsdecode.data.p_values import p_value
-from bidsdecode.data.results import Results, Score, Table, mean_score
+from bidsdecode.data.results import Results, Table
+from bidsdecode.data.scores import Score, mean_score
 from bidsdecode.errors import listing
 from bidsdecode.stats.population import Family, infer_means
 from bidsdecode.stats.prevalence import prevalence
@@ -29,22 +30,20 @@ def summarise(
     results, rows = Results(), []
     families: dict[tuple[str, ...], Family] = defaultdict(lambda: defaultdict(dict))
     for who, own in scores.items():
-        for score in own:
-            extra = {"participant_id": who, "scope": "within"} | score.extra
-            results.scores.append(replace(score, null=None, extra=extra))
+        for score in (replace(one, participant_id=who, scope="within") for one in own):
+            results.scores.append(replace(score, null=None))
             if not np.isnan(score.value):
-                families[score.step, score.target, score.model, score.metric][score.place][who] = (
-                    score
-                )
+                family = families[score.step, score.target, score.model, score.metric]
+                family[score.place][who] = score
     for key, family in families.items():
         family = _same_classes(family, key[1], classes or {})
         means = [
-            mean_score([replace(score, null=None) for score in region.values()], scope="within")
+            mean_score([replace(score, null=None) for score in region.values()])
             for region in family.values()
         ]
         results.scores += means
         values = _labelings(family, key[1])
-        if values and any(s.shares_null for own in family.values() for s in own.values()):
+        if values and any(s.shared_null for own in family.values() for s in own.values()):
             # Everyone underwent the same permutations of items, which must stay together.
             _test(means, values, np.tile(np.arange(1, min(map(len, values))), (len(values), 1)))
         elif values:
@@ -53,9 +52,9 @@ def summarise(
             found = asdict(prevalence(values, draws))
             rows += [
                 dict(zip(("step", "target", "model", "metric", "roi"), (*key, roi)))
-                | ({} if delay is None else {"delay": delay})
+                | dict(times)
                 | {name.replace("bound", "prevalence"): column[i] for name, column in found.items()}
-                for i, (roi, delay) in enumerate(family)
+                for i, (roi, times) in enumerate(family)
             ]
         infer_means(means, list(family.values()), seed)
     if rows:
@@ -72,9 +71,7 @@ def second_level_draws(sizes: Sequence[int], seed: int, count: int = DRAWS) -> I
 def _same_classes(family: Family, target: str, classes: Classes) -> Family:
     """Scores among other classes than most participants have are unlike, and are not averaged."""
     sizes = {
-        who: float(np.nan_to_num(score.extra.get("n_classes", 0)))
-        for region in family.values()
-        for who, score in region.items()
+        who: score.n_classes or 0 for region in family.values() for who, score in region.items()
     }
     size = max(Counter(sizes.values()).items(), key=lambda pair: pair[::-1])[0]
     names = {who: classes.get((who, target), ()) for who in sizes if sizes[who] == size}

@@ -1,5 +1,6 @@
 """``--compare``: a paired test of two results, by flipping the signs of their differences."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -32,8 +33,14 @@ def parse_sides(texts: tuple[str, ...]) -> list[dict[str, str]]:
     return sides
 
 
-def compare(scores: pd.DataFrame, sides: list[dict[str, str]], seed: int) -> Table:
-    """scores: participants' rows, with a column for each of ``KEYS``. The rest are matched."""
+def compare(
+    scores: pd.DataFrame, sides: list[dict[str, str]], seed: int, times: Sequence[str] = ()
+) -> Table:
+    """The paired test of the rows that the first side picks against those of the second.
+
+    scores: participants' rows, with a column for each of ``KEYS`` and of ``times``. Rows are
+        paired on those that the sides do not name.
+    """
     halves = []
     for side in sides:
         half = scores
@@ -46,8 +53,7 @@ def compare(scores: pd.DataFrame, sides: list[dict[str, str]], seed: int) -> Tab
                 )
             half = half[half[key] == value]
         halves.append(half.dropna(subset="value"))
-    matched = [key for key in (*KEYS, "metric") if key not in sides[0]]
-    matched += ["delay"] if "delay" in scores else []
+    matched = [key for key in (*KEYS, "metric", *times) if key not in sides[0]]
     pairs = halves[0].merge(halves[1], on=[*matched, "participant_id"], suffixes=("_a", "_b"))
     if pairs.empty:
         raise DataError(
@@ -57,12 +63,13 @@ def compare(scores: pd.DataFrame, sides: list[dict[str, str]], seed: int) -> Tab
     names = [",".join(f"{key}={value}" for key, value in side.items()) for side in sides]
     rows = []
     for key, group in pairs.groupby(matched, sort=False, dropna=False):
-        if "n_classes_a" in group and (group["n_classes_a"] - group["n_classes_b"]).abs().max() > 0:
+        if (group["n_classes_a"] - group["n_classes_b"]).abs().max() > 0:
             raise DataError("--compare: the two results have different numbers of classes.")
         difference = (group["value_a"] - group["value_b"]).to_numpy()
         row: dict[str, Any] = dict(zip(matched, key)) | {"a": names[0], "b": names[1]}
         row |= {"mean_a": group["value_a"].mean(), "mean_b": group["value_b"].mean()}
-        row |= {"difference": difference.mean(), **interval(difference)}
+        row["difference"] = difference.mean()
+        row["ci_low"], row["ci_high"], row["sd"] = interval(difference)
         row["t"] = row["difference"] / row["sd"] * np.sqrt(len(group)) if row["sd"] > 0 else np.nan
         rows.append(row | {"p": sign_flip_p(difference, seed), "n_participants": len(group)})
     text = "Paired differences (a − b), with a two-sided sign-flip test over participants."

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from bidsdecode.data.results import Score
+from bidsdecode.data.scores import Score
 
 _PERMUTATION_MAPS = {"p": "pany", "pfwe": "panyfwe"}
 
@@ -39,13 +39,13 @@ def migrated_score(score: Score, about: dict[str, Any]) -> Score:
     """A mean's p becomes ``p_any``, and a peak no longer has its map's chance level."""
     if about["FormatVersion"] > 1:
         return score
-    is_mean = score.extra.get("participant_id") == "mean"
+    is_mean = score.participant_id == "mean"
     if score.is_peak:
-        score.extra["map_chance"] = score.chance
+        score.map_chance = score.chance
         score.chance = np.nan if score.null is None else float(score.null.mean())
         if is_mean and score.null is None:
-            score.extra |= {"ci_low": np.nan, "ci_high": np.nan}
+            score.ci_low = score.ci_high = np.nan
     if is_mean:
-        score.extra |= {"p_any": score.p, "p_any_fwe": score.p_fwe}
+        score.p_any, score.p_any_fwe = score.p, score.p_fwe
         score.p = score.p_fwe = np.nan
     return score

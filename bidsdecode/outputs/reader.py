@@ -12,7 +12,7 @@ import pandas as pd
 from bidsdecode.data.arrays import Floats
 from bidsdecode.data.geometry import Geometry
 from bidsdecode.data.notes import Note
-from bidsdecode.data.results import SCORE_COLUMNS, Score
+from bidsdecode.data.scores import TEXT_COLUMNS, Score
 from bidsdecode.data.trials import Trials
 from bidsdecode.errors import BidsdecodeError, DataError
 from bidsdecode.inputs.bids.layout import natural_order, parse_name
@@ -29,10 +29,6 @@ log = logging.getLogger(__name__)
 
 Entry = dict[str, Any]
 _REQUIRED = {"FormatVersion": int, "Settings": dict, "Index": list, "Files": list, "Notes": list}
-_TEXT_COLUMNS = (
-    *("step", "analysis", "target", "model", "roi", "metric"),
-    *("participant_id", "scope", "controls", "confounded"),
-)
 
 
 class DamagedResultError(DataError):
@@ -104,16 +100,14 @@ class Saved:
     def scores(self) -> list[Score]:
         sheet = self._sheet(self.path.with_suffix(".tsv"))
         columns = {
-            name: (sheet.texts(name) if name in _TEXT_COLUMNS else sheet.numbers(name)).tolist()
+            name: (sheet.texts(name) if name in TEXT_COLUMNS else sheet.numbers(name)).tolist()
             for name in sheet.cells
         }
         nulls = [np.load(self.file(entry)) for entry in self.entries("null")]
         scores = []
         for row in range(len(sheet)):
             values = {name: column[row] for name, column in columns.items()}
-            score = Score(**{name: values.pop(name) for name in SCORE_COLUMNS}, extra=values)
-            count = columns["n_trials"][row]
-            score.n_trials = None if np.isnan(count) else int(count)
+            score = Score.from_row(values, self.about.get("Times", ["delay"]))
             if nulls and len(null := nulls[0][row][~np.isnan(nulls[0][row])]):
                 score.null = null
             scores.append(migrated_score(score, self.about))

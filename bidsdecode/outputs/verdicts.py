@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from bidsdecode.data.results import Score
+from bidsdecode.data.scores import Score
 
 ABOVE_CHANCE = "above chance"
 
@@ -13,27 +13,22 @@ def verdict(score: Score, p: float) -> str:
     """p: the score's own, or the corrected one where it is one of several."""
     if p > 0.05:
         return "not shown to be above chance"
-    if confounds := _names([score], "confounded"):
-        return f"confounded with {_joined(confounds)}"
+    if score.confounded:
+        return f"confounded with {joined(score.confounded)}"
     return "not tested" if np.isnan(p) else ABOVE_CHANCE
 
 
 def checks_sentence(scores: list[Score]) -> str:
     """Which controls ran for these scores, and what they found."""
-    ran, flagged = _names(scores, "controls"), _names(scores, "confounded")
+    ran = [name for score in scores for name in score.controls]
+    flagged = [name for score in scores for name in score.confounded]
     if not ran:
         return "No check for confounds ran."
-    found = (
-        f"The labels can be predicted from {_joined(flagged)}." if flagged else "None was found."
-    )
-    return f"Checked for confounds with {_joined(ran)}. {found}"
+    found = f"The labels can be predicted from {joined(flagged)}." if flagged else "None was found."
+    return f"Checked for confounds with {joined(ran)}. {found}"
 
 
-def _names(scores: Iterable[Score], column: str) -> list[str]:
-    texts = (score.extra.get(column) for score in scores)
-    names = (name for text in texts if isinstance(text, str) for name in text.split("+"))
-    return list(dict.fromkeys(filter(None, names)))
-
-
-def _joined(names: list[str]) -> str:
-    return " and ".join(filter(None, [", ".join(names[:-1]), names[-1]]))
+def joined(names: Iterable[str]) -> str:
+    """The distinct names, as in "a, b and c"."""
+    *first, last = dict.fromkeys(names)
+    return f"{', '.join(first)} and {last}" if first else last

@@ -18,6 +18,7 @@ from bidsdecode.config.recipe import label
 from bidsdecode.data.arrays import Floats
 from bidsdecode.data.geometry import Geometry
 from bidsdecode.data.results import Figure, Map, Results, Table
+from bidsdecode.data.scores import time_columns
 from bidsdecode.errors import BidsdecodeError, UsageError, listing
 from bidsdecode.outputs import dataset
 from bidsdecode.outputs.formats import write_image, write_json, write_table
@@ -146,6 +147,7 @@ class Writer:
             },
             **about,
             "Space": self.space,
+            "Times": time_columns(scores),
             "Notes": [asdict(note) for note in self.results.notes],
             "Index": self.index,
             "Files": [self._relative(file) for file in self.jobs],

@@ -9,13 +9,14 @@ MOST_CARDS = 9
 
 
 def cards(rows: list[Row]) -> list[dict[str, str]]:
+    """The texts of a card for each result, or for the best if they are many."""
     return [_card(row, rows) for row in (rows if len(rows) <= MOST_CARDS else _headlines(rows))]
 
 
 def _headlines(rows: list[Row]) -> list[Row]:
     """The best of each step, and then the best of the rest."""
     # A map's peak is above chance even in noise, so an untested one is no headline.
-    telling = [r for r in rows if not (r.score.metric.startswith("peak") and np.isnan(r.score.p))]
+    telling = [r for r in rows if not (r.score.is_peak and np.isnan(r.score.p))]
     rows = telling or rows
     steps = dict.fromkeys(row.score.step for row in rows)
     best = [ranked([row for row in rows if row.score.step == step])[0] for step in steps]
@@ -30,8 +31,7 @@ def _card(row: Row, among: list[Row]) -> dict[str, str]:
     )
     corrected = any(other.place != score.place for other in family)
     p = score.p_fwe if corrected else score.p
-    least = score.extra.get("p_min", np.nan)
-    limit = "" if np.isnan(least) else f" (the smallest attainable is {p_text(least)})"
+    limit = "" if np.isnan(score.p_min) else f" (the smallest attainable is {p_text(score.p_min)})"
     tests = f"{score.n_trials:,} tests" if score.n_trials else ""
     return {
         "label": row.label(among),

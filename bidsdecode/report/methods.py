@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from bidsdecode.data.results import Score
+from bidsdecode.data.scores import Score
 from bidsdecode.outputs.reader import Saved
 
 _NORMALIZATIONS = {
@@ -47,7 +47,7 @@ def methods(saved: Saved) -> tuple[str, list[str]]:
                 + ": " * (len(steps) > 1)
                 + _step(step, used, named)
             )
-            if sizes := [s.extra["n_features"] for s in own if s.extra.get("n_features", 0) > 0]:
+            if sizes := [s.n_features for s in own if s.n_features > 0]:
                 sentences.append(
                     f"On average {sum(sizes) / len(sizes):,.0f} features reached the decoder."
                 )
@@ -61,7 +61,7 @@ def methods(saved: Saved) -> tuple[str, list[str]]:
             ):
                 sentences += [_test(count, saved)] * (bool(saved.participant) or level == "group")
     if saved.participant:
-        if any(score.extra.get("ci_low", -1) > -1 for score in scores):
+        if any(score.ci_low > -1 for score in scores):
             sentences.append(
                 "Intervals of accuracy are Wilson's, widened for the dependence between "
                 "cross-validated trials and within blocks, runs and items."
@@ -75,7 +75,7 @@ def _group(saved: Saved, scores: list[Score], references: list[str]) -> list[str
     """What was done over participants. Adds to ``references``."""
     count = len(saved.about["Participants"])
     sentences = [f"Scores were averaged over {count} participants, with 95% t intervals."]
-    means = [score for score in scores if score.extra.get("participant_id") == "mean"]
+    means = [score for score in scores if score.participant_id == "mean"]
     tested = [score for score in means if not np.isnan(score.p)]
     maps = {entry["Stat"]: entry["Description"] for entry in saved.entries("map")}
     if tested:
@@ -85,19 +85,19 @@ def _group(saved: Saved, scores: list[Score], references: list[str]) -> list[str
             "studentised mean (Nichols and Holmes 2002)."
         )
         references.append(_NICHOLS)
-    if any(score.extra.get("scope") == "across" for score in tested):
+    if any(score.scope == "across" for score in tested):
         sentences.append(
             "Where participants trained each other's decoders, the variance of the mean was "
             "multiplied by 2(n − 1)/(n − 2)."
         )
-    if any(score.p == score.extra.get("p_any") for score in tested) and (
-        any(score.shares_null or score.extra.get("scope") == "across" for score in scores)
+    if any(score.p == score.p_any for score in tested) and (
+        any(score.shared_null or score.scope == "across" for score in scores)
     ):
         sentences.append(
             "Where participants shared items or training data, p was the larger of the sign-flip "
             "test's and the permutation test's."
         )
-    if floors := [s.extra["p_min"] for s in tested if s.extra.get("p_min", 0) > 0]:
+    if floors := [s.p_min for s in tested if s.p_min > 0]:
         sentences.append(f"The smallest attainable p was {max(floors):.3g}.")
     if "pfwe" in maps:
         by = (

@@ -5,12 +5,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from bidsdecode.data.p_values import wilson
-from bidsdecode.data.results import Score
+from bidsdecode.data.scores import Score
 
 _LEADING = ("balanced_accuracy", "rank_accuracy")
 _SHARES = ("accuracy", "balanced_accuracy")
 _METRICS = {"auc": "AUC", "r": "correlation (r)", "r2": "R²"}
-_PARTS = ("step", "target", "model", "roi", "scope", "delay")
+_PARTS = ("step", "target", "model", "roi", "scope", "times")
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,6 +21,7 @@ class Row:
     people: dict[str, float]
 
     def part(self, name: str) -> str:
+        """As text, its step, target, model, roi, scope or times."""
         return _part(self.score, name)
 
     def label(self, among: list["Row"]) -> str:
@@ -44,9 +45,9 @@ class Row:
     def interval(self) -> tuple[float, float]:
         """The 95% interval: over participants at the group level, else over repeats of the runs."""
         score = self.score
-        if not np.isnan(score.extra.get("ci_low", np.nan)):
+        if not np.isnan(score.ci_low):
             least, most = (0, 1) if "accuracy" in score.metric else (-np.inf, np.inf)
-            return max(score.extra["ci_low"], least), min(score.extra["ci_high"], most)
+            return max(score.ci_low, least), min(score.ci_high, most)
         if self.people or score.metric not in _SHARES or score.null is None or not score.null.std():
             return np.nan, np.nan
         # The null distribution shows how many independent trials the design is worth.
@@ -55,9 +56,11 @@ class Row:
 
 
 def _part(score: Score, name: str) -> str:
-    if name == "delay":
-        return "" if score.place[1] is None else f"{score.place[1]:g} s"
-    return str(score.row().get(name) or "")
+    if name != "times":
+        return getattr(score, name) or ""
+    if len(score.times) == 1:
+        return f"{next(iter(score.times.values())):g} s"
+    return ", ".join(f"{column} {seconds:g} s" for column, seconds in score.times.items())
 
 
 def leading_rows(scores: list[Score]) -> list[Row]:
@@ -67,9 +70,9 @@ def leading_rows(scores: list[Score]) -> list[Row]:
         results.setdefault(tuple(_part(score, name) for name in _PARTS), []).append(score)
     rows = []
     for own in results.values():
-        many = own[0].extra.get("n_classes", 0) > 20 and any(s.metric == _LEADING[1] for s in own)
+        many = (own[0].n_classes or 0) > 20 and any(s.metric == _LEADING[1] for s in own)
         own = [score for score in own if score.metric == (_LEADING[1] if many else own[0].metric)]
-        people = {s.extra.get("participant_id", "mean"): s for s in own}
+        people = {s.participant_id or "mean": s for s in own}
         if "mean" in people and not np.isnan(people["mean"].value):
             rows.append(
                 Row(people.pop("mean"), {who: score.value for who, score in people.items()})
@@ -83,12 +86,15 @@ def ranked(rows: list[Row]) -> list[Row]:
 
 
 def metric_name(metric: str) -> str:
+    """The metric's name in a sentence."""
     return _METRICS.get(metric, metric.replace("_", " "))
 
 
 def number(value: float) -> str:
+    """A score to three decimals."""
     return "n/a" if np.isnan(value) else f"{value:.3f}"
 
 
 def p_text(p: float) -> str:
-    return "n/a" if np.isnan(p) else f"{p:.2g}" if p < 0.01 else f"{p:.3f}"
+    """A p-value, with two significant digits at least."""
+    return f"{p:.2g}" if p < 0.01 else number(p)

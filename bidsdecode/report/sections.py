@@ -12,6 +12,7 @@ import pandas as pd
 from bidsdecode.config.recipe import label
 from bidsdecode.data.geometry import Volume
 from bidsdecode.data.grayordinates import Grayordinates
+from bidsdecode.data.results import Results
 from bidsdecode.estimation.shift import LAGS, SHIFTS
 from bidsdecode.inputs.images.opening import open_image
 from bidsdecode.outputs.reader import Entry, Saved
@@ -112,7 +113,7 @@ class Section:
         for metric in dict.fromkeys(row.score.metric for row in rows):
             own = [row for row in rows if row.score.metric == metric]
             shown = ranked(own)[:_ROWS] if len({row.score.roi for row in own}) > 1 else own[:_ROWS]
-            if len(own) > 1 and own[0].score.place[1] is None:
+            if len(own) > 1 and not own[0].score.times:
                 caption = (
                     f"The best {_ROWS} of {len(own)} results."
                     if len(own) > _ROWS
@@ -141,16 +142,12 @@ class Section:
     def _tables(self, block: Block, step: str, has_scores: bool) -> None:
         if has_scores:
             means = [
-                s
-                for s in self.scores
-                if s.step == step and s.extra.get("participant_id", "mean") == "mean"
+                s for s in self.scores if s.step == step and s.participant_id in (None, "mean")
             ]
-            frame = pd.DataFrame([score.row() for score in means]).drop(
-                columns=["step", "analysis", "participant_id"], errors="ignore"
-            )
-            block.tables.append(
-                shown_table("scores", "Every metric.", frame.dropna(axis=1, how="all"))
-            )
+            frame = Results(means).frame()
+            frame = frame.drop(columns=["step", "analysis", "participant_id"], errors="ignore")
+            filled = (frame.notna() & frame.ne("")).any()
+            block.tables.append(shown_table("scores", "Every metric.", frame.loc[:, filled]))
         tables = [
             e
             for e in self._entries("table", step)
@@ -183,7 +180,7 @@ class Section:
                 partial(charts.over_null, row, parts, part),
             )
         # Each step's large matrix would be a wall, so only the first is drawn.
-        large = score.extra.get("n_classes", 0) > 20
+        large = (score.n_classes or 0) > 20
         if "confusion" in tables and not (large and self.has_large_matrix):
             self.has_large_matrix |= large
             chart = partial(charts.confusion, self._matrix(tables["confusion"]))

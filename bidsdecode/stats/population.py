@@ -8,7 +8,7 @@ import numpy as np
 
 from bidsdecode.data.arrays import Floats
 from bidsdecode.data.p_values import interval
-from bidsdecode.data.results import Place, Score
+from bidsdecode.data.scores import Place, Score
 from bidsdecode.errors import listing
 from bidsdecode.stats.signs import Studentised, above_chance, overlap, sign_flips, skew_of
 
@@ -27,7 +27,7 @@ def infer_pooled(scores: Sequence[Score], seed: int, across: bool) -> None:
     """
     families: dict[tuple[str, ...], Family] = defaultdict(lambda: defaultdict(dict))
     for score in scores:
-        if who := score.extra.get("participant_id"):
+        if who := score.participant_id:
             families[score.target, score.model, score.metric][score.place][who] = score
     for family in families.values():
         means = {place: own.pop("mean") for place, own in family.items() if "mean" in own}
@@ -45,7 +45,7 @@ def infer_means(
     everyone = list(dict.fromkeys(who for own in people for who in own))
     effects = np.full((len(everyone), len(means)), np.nan)
     for mean, own, column in zip(means, people, effects.T):
-        mean.extra |= {"p_any": mean.p, "p_any_fwe": mean.p_fwe}
+        mean.p_any, mean.p_any_fwe = mean.p, mean.p_fwe
         mean.p = mean.p_fwe = np.nan
         column[:] = [_effect(own[who]) if who in own else np.nan for who in everyone]
         lacking = [who for who, s in own.items() if np.isnan(_effect(s)) and not np.isnan(s.value)]
@@ -57,10 +57,10 @@ def infer_means(
                 "with --participant-label.",
                 *(mean.target, listing(lacking)),
             )
-        if across and "ci_low" in mean.extra:
+        if across and not np.isnan(mean.ci_low):
             values = np.array([score.value for score in own.values()])
             values = values[~np.isnan(values)]
-            mean.extra |= interval(values, float(overlap(len(values))))
+            mean.ci_low, mean.ci_high, mean.sd = interval(values, float(overlap(len(values))))
     counts = (~np.isnan(effects)).sum(axis=0)
     places = np.flatnonzero(counts > 1).tolist()
     if not places:
@@ -77,14 +77,14 @@ def infer_means(
         mean = means[place]
         mean.p, mean.p_fwe, least = float(p), float(corrected), 0.5 ** counts[place]
         if guarded and mean.null is not None:
-            mean.p = max(mean.p, mean.extra["p_any"])
-            mean.p_fwe = max(mean.p_fwe, mean.extra["p_any_fwe"])
-            if across or scores[0].shares_null:
+            mean.p = max(mean.p, mean.p_any)
+            mean.p_fwe = max(mean.p_fwe, mean.p_any_fwe)
+            if across or scores[0].shared_null:
                 least = max(least, 1 / (len(mean.null) + 1))
         if least > COARSE:
-            mean.extra["p_min"] = least
+            mean.p_min = least
     best = means[places[np.argmax(counts[places])]]
-    note_smallest_p(best.extra.get("p_min", 0), int(counts.max()))
+    note_smallest_p(np.nan_to_num(best.p_min), int(counts.max()))
 
 
 def needs_guard(scores: Sequence[Score]) -> bool:
@@ -98,7 +98,7 @@ def _items_can_be_tested(scores: Sequence[Score]) -> bool:
     Their mean must then also beat the permutations of those items. The exception is a model of a
     few conditions. Its orders are too few to test, so those conditions are taken as given.
     """
-    if not any(score.shares_null for score in scores):
+    if not any(score.shared_null for score in scores):
         return False
     nulls = [score.null - score.value for score in scores if score.null is not None]
     if len(nulls) == len(scores):
@@ -106,7 +106,7 @@ def _items_can_be_tested(scores: Sequence[Score]) -> bool:
         # An order that leaves the model as it is gives everybody their own score again. One such
         # order may turn up in any sample.
         unchanged = np.all([np.abs(null[:count]) < 1e-6 for null in nulls], axis=0).sum()
-        if scores[0].extra.get("n_classes", 0) > 0 or unchanged - 1 <= COARSE * count:
+        if scores[0].n_classes or unchanged - 1 <= COARSE * count:
             return True
     log.info(
         "%s: the group's p holds for these conditions or items, and not for others like them, "

@@ -12,7 +12,7 @@ import numpy as np
 
 from bidsdecode.data.arrays import Floats, Ints
 from bidsdecode.data.p_values import p_value
-from bidsdecode.data.results import Score
+from bidsdecode.data.scores import Score
 
 DRAWS = 9_999
 #: The weight of the typical place in each one's variance. Skewed scores give the maximum of plain

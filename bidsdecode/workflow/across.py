@@ -93,5 +93,5 @@ def _run_step(
     scope = "across" if study.splitter.across_participants else "within"
     results = run_step(step, study).tagged(scope=scope)
     for score in results.scores:
-        score.extra = {"participant_id": "mean", "scope": scope} | score.extra
+        score.participant_id, score.scope = score.participant_id or "mean", scope
     return results

@@ -14,6 +14,7 @@ from bidsdecode.config.specs import parse_spec
 from bidsdecode.data import notes
 from bidsdecode.data.geometry import Geometry
 from bidsdecode.data.results import Outcome, Results, Table
+from bidsdecode.data.scores import time_columns
 from bidsdecode.errors import BidsdecodeError, DataError, UsageError, listing
 from bidsdecode.group.cohort import choose_name, cohorts, keep_alike, note_missing
 from bidsdecode.group.combine import mean_maps, sum_tables
@@ -63,7 +64,7 @@ def run_group(bids_dir: Path, root: Path, given: Mapping[str, Any]) -> Outcome:
             outcome.failures[destination.title] = error
             continue
         for score in results.scores:
-            score.extra |= {"task": task, "session": session}
+            score.task, score.session = task, session
         outcome.results.extend(results)
         outcome.owners += [] if settings.dry_run else ["group"]
     return outcome
@@ -240,6 +241,7 @@ def _comparison(
                         .assign(participant_id=one.participant, **where)
                         for one in alike
                     ]
-    table = compare(pd.concat(frames), sides, settings.random_seed)
+    times = time_columns([*results.scores, *(s for one in read for s in one.scores())])
+    table = compare(pd.concat(frames), sides, settings.random_seed, times)
     table.entities = {"of": " vs ".join(" ".join(side.values()) for side in sides)}
     return table, read

@@ -164,13 +164,10 @@ def _attempt(
     except Exception as error:
         log.debug("Traceback of %s:", plan.destination.title, exc_info=True)
         return BidsdecodeError(f"{error!r}. Run again with -v to see where.")
-    who = {
-        "participant_id": f"sub-{plan.destination.participant}",
-        "task": plan.destination.task or "",
-    }
+    who, task = f"sub-{plan.destination.participant}", plan.destination.task or ""
     for score in results.scores:
-        score.extra |= who
-    results.tagged(**who)
+        score.participant_id, score.task = who, task
+    results.tagged(participant_id=who, task=task)
     return results if keep_all else Results(results.scores)
 
 

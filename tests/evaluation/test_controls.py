@@ -67,12 +67,12 @@ def test_one_stimulus_for_each_class_is_no_confound():
 def test_a_continuous_target_that_follows_duration_is_flagged():
     X, trials = study_with("")
     trials["trial_type"] = trials["duration"] + np.random.default_rng(1).normal(0, 0.2, len(X))
-    assert bidsdecode.decode(X, trials, permutations=0).score("r").extra["confounded"] == "duration"
+    assert bidsdecode.decode(X, trials, permutations=0).score("r").row()["confounded"] == "duration"
 
 
 def test_false_alarms_are_rare_over_all_controls_together():
     alarms = [
-        bidsdecode.decode(*study_with("", seed), permutations=0).score().extra["confounded"]
+        bidsdecode.decode(*study_with("", seed), permutations=0).score().row()["confounded"]
         for seed in range(40)
     ]
     assert sum(map(bool, alarms)) <= 5
@@ -84,7 +84,7 @@ def test_a_class_that_is_the_time_has_no_chance_level():
     trials = {"trial_type": place // 10, "run": run, "onset": 4.0 * place}
     score = bidsdecode.decode(X + 0.1 * place[:, None], trials).score()
     assert np.isnan(score.chance) and np.isnan(score.p)
-    assert score.extra["confounded"] == "time"
+    assert score.row()["confounded"] == "time"
 
 
 @pytest.mark.reports

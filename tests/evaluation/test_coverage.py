@@ -39,7 +39,7 @@ def coverage(design, effect, repeats, features=20):
         problem = study.problem("trial_type")
         done = study.cross_validate(problem, study.values(problem))
         score = with_intervals(done.summary(), done)[0]
-        found.append((score.extra["ci_low"], score.value, score.extra["ci_high"]))
+        found.append((score.ci_low, score.value, score.ci_high))
     low, value, high = np.transpose(found)
     return (
         ((low <= value.mean()) & (value.mean() <= high)).mean(),

@@ -44,7 +44,7 @@ def test_transfer_to_fewer_classes_is_significant_only_with_a_code():
 
 def test_a_searchlight_has_one_chance_level_when_the_test_lacks_classes():
     results = transfer(0, [0, 1], 0, analysis="searchlight:radius=2")
-    assert results.scores[0].extra["map_chance"] == 0.5
+    assert results.scores[0].map_chance == 0.5
     assert results.map("accuracy").values.mean() == pytest.approx(0.5, abs=0.05)
 
 

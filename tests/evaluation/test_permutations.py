@@ -101,7 +101,7 @@ def test_results_follow_the_seed_and_not_the_workers():
 
 
 def test_the_maximum_statistic_by_hand():
-    from bidsdecode.data.results import correct_over_regions
+    from bidsdecode.data.scores import correct_over_regions
 
     first = bidsdecode.Score.tested("accuracy", np.array([0.7, 0.5, 0.6, 0.7]), roi="a")
     second = bidsdecode.Score.tested("accuracy", np.array([0.9, 0.8, 0.4, 0.5]), roi="b")

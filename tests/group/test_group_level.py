@@ -102,8 +102,8 @@ def test_decoding_across_participants_needs_only_their_outputs(simulated, done, 
     results = bidsdecode.run(tmp_path / "no dataset", done, "group", **settings)
     own = [results.score(scope="across", participant_id=f"sub-0{i}").value for i in (1, 2, 3)]
     mean = results.score(scope="across", participant_id="mean")
-    assert (mean.value, mean.extra["p_any"]) == (pytest.approx(np.mean(own)), 0.05)
-    assert mean.p == mean.extra["p_min"] == 1 / 8
+    assert (mean.value, mean.p_any) == (pytest.approx(np.mean(own)), 0.05)
+    assert mean.p == mean.p_min == 1 / 8
     assert mean.value > 0.6
     with pytest.raises(bidsdecode.UsageError, match="--overwrite"):
         bidsdecode.run(simulated, done, "group", cv="subject")

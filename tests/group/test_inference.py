@@ -15,17 +15,15 @@ def test_the_mean_its_interval_and_its_p_value():
     scores = {f"sub-{i}": [Score.tested("accuracy", own)] for i, own in enumerate(values)}
     mean = summarise(scores, 0).score(participant_id="mean")
     low, high = stats.ttest_1samp(values[:, 0], 0).confidence_interval()
-    assert (mean.value, mean.extra["ci_low"], mean.extra["ci_high"]) == pytest.approx(
+    assert (mean.value, mean.ci_low, mean.ci_high) == pytest.approx(
         (values[:, 0].mean(), low, high)
     )
     exact = np.mean([np.mean(draw) >= mean.value for draw in product(*values)])
-    assert mean.extra["p_any"] == pytest.approx(exact, abs=0.015)
+    assert mean.p_any == pytest.approx(exact, abs=0.015)
 
 
 def test_different_numbers_of_classes_are_not_averaged(caplog):
-    scores = {
-        who: [Score("accuracy", 1 / k, extra={"n_classes": k})] for who, k in zip("abc", (4, 4, 2))
-    }
+    scores = {who: [Score("accuracy", 1 / k, n_classes=k)] for who, k in zip("abc", (4, 4, 2))}
     assert summarise(scores, 0).score(participant_id="mean").value == 0.25
     assert "leaves out c," in caplog.text
 
@@ -52,7 +50,7 @@ def test_one_participant_with_an_effect_is_not_prevalence():
     results = summarise(
         {str(i): [Score.tested("accuracy", own)] for i, own in enumerate(values)}, 0
     )
-    assert results.score(participant_id="mean").extra["p_any"] < 0.01
+    assert results.score(participant_id="mean").p_any < 0.01
     assert results.score(participant_id="mean").p > 0.05
     assert results.table("prevalence")["p_majority"][0] > 0.05
 

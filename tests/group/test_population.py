@@ -74,7 +74,7 @@ def test_the_quirks_of_shared_items_are_no_effect():
     rng = np.random.default_rng(0)
     values = rng.normal(size=(1, 200, 200)) + 0.3 * rng.normal(size=(10, 200, 200))
     values[:, 0, 0] += 6
-    found = means(values, extra={"shared_null": 1})["p"] <= 0.05
+    found = means(values, shared_null=True)["p"] <= 0.05
     assert found.iloc[0]
     assert found.mean() <= 0.08
 
@@ -83,8 +83,8 @@ def test_a_model_of_few_conditions_can_be_significant_but_few_items_cannot():
     rng = np.random.default_rng(0)
     orders = np.append(0, rng.integers(3, size=99))
     values = (np.array([0.8, -0.4, -0.4]) + rng.normal(0, 0.1, (10, 1, 3)))[..., orders]
-    assert means(values, extra={"shared_null": 1})["p"].item() == 2**-10
-    assert means(values, extra={"shared_null": 1, "n_classes": 2})["p"].item() > 0.2
+    assert means(values, shared_null=True)["p"].item() == 2**-10
+    assert means(values, shared_null=True, n_classes=2)["p"].item() > 0.2
 
 
 def test_the_smallest_p_is_stated(caplog):
@@ -100,7 +100,7 @@ def test_unrelated_codes_do_not_decode_across_participants():
     scores = []
     for roi, region in enumerate(values):
         own = [
-            Score("accuracy", v, roi=str(roi), chance=0.5, extra={"participant_id": f"sub-{i}"})
+            Score("accuracy", v, roi=str(roi), chance=0.5, participant_id=f"sub-{i}")
             for i, v in enumerate(region)
         ]
         scores += [mean_score(own), *own]
@@ -111,8 +111,23 @@ def test_unrelated_codes_do_not_decode_across_participants():
 
 
 def test_the_mean_names_confounds_that_false_alarms_do_not_explain():
-    flags = ["motion+time", "motion", "motion", *[""] * 9]
-    scores = [Score("accuracy", 0.6, extra={"confounded": text}) for text in flags]
-    scores[0].extra["controls"], scores[1].extra["controls"] = "motion+time", "motion+duration"
-    assert mean_score(scores).extra["controls"] == "motion+time+duration"
-    assert mean_score(scores).extra["confounded"] == "motion"
+    flags = [("motion", "time"), ("motion",), ("motion",), *[()] * 9]
+    scores = [Score("accuracy", 0.6, confounded=names) for names in flags]
+    scores[0].controls, scores[1].controls = ("motion", "time"), ("motion", "duration")
+    assert mean_score(scores).row()["controls"] == "motion+time+duration"
+    assert mean_score(scores).row()["confounded"] == "motion"
+
+
+def test_scores_are_averaged_and_compared_at_each_of_their_times():
+    times = [{"train": a, "test": b} for a in (0.0, 2.0) for b in (0.0, 2.0)]
+    scores = {
+        f"sub-{who}": [Score("r", at["train"] - at["test"] + who, times=at) for at in times]
+        for who in (-1, 0, 1)
+    }
+    found = summarise(scores, 0).frame().query("participant_id == 'mean'")
+    assert found[["train", "test", "value"]].to_numpy().tolist() == [
+        [0, 0, 0],
+        [0, 2, -2],
+        [2, 0, 2],
+        [2, 2, 0],
+    ]

@@ -42,13 +42,13 @@ def test_labels_stay_the_text_that_they_were(haxby, out):
 def test_1_and_1_point_0_are_one_class(haxby, out):
     for run in range(1, 13):
         edit_table(haxby.events(run), lambda f, r=run: f.replace("face", "1" if r % 2 else "1.0"))
-    assert decode(haxby, out).score().extra["n_classes"] == 8
+    assert decode(haxby, out).score().n_classes == 8
 
 
 def test_letters_in_both_cases_are_kept_apart_aloud(haxby, out):
     haxby.edit_events(lambda frame: frame.replace({"face": "A", "house": "a"}))
     results = decode(haxby, out)
-    assert results.score().extra["n_classes"] == 8
+    assert results.score().n_classes == 8
     assert said(results, "letter case")
 
 
@@ -159,7 +159,7 @@ def test_unusable_voxels_are_counted_and_masks_intersected(haxby, out):
     edit_image(haxby.derived("bold.nii.gz", 4), spoil)
     edit_image(haxby.derived("mask.nii.gz", 9), shrink)
     results = decode(haxby, out)
-    assert results.score().extra["n_features"] == 530 - 13
+    assert results.score().n_features == 530 - 13
     assert said(results, "3 voxels are NaN")
 
 
@@ -167,10 +167,7 @@ def test_a_mask_is_computed_from_data_with_a_noisy_background(study, out):
     for path in list((study / "derivatives" / "fmriprep").rglob("*_mask.*")):
         path.unlink()
     assert (
-        bidsdecode.run(study, out, participant_label="01", permutations=0)
-        .score()
-        .extra["n_features"]
-        == 250
+        bidsdecode.run(study, out, participant_label="01", permutations=0).score().n_features == 250
     )
 
 

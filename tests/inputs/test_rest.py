@@ -23,7 +23,7 @@ def decode(kinds, **settings):
 
 
 def classes(results, **where):
-    return results.score(**where).extra["n_classes"]
+    return results.score(**where).n_classes
 
 
 @pytest.mark.parametrize(

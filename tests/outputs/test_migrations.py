@@ -61,9 +61,9 @@ def test_the_group_level_runs_again_on_stored_participants(stored, tmp_path):
     assert (p[:2] < 1).all()
     assert (p[6:] == 1).all()
     untested = results.score(PEAK, step="light", participant_id="mean")
-    assert np.isnan([untested.chance, untested.p, untested.extra.get("ci_low", np.nan)]).all()
+    assert np.isnan([untested.chance, untested.p, untested.ci_low]).all()
     tested = results.score(PEAK, step="tested", participant_id="mean")
     assert tested.chance > 0.6
-    assert tested.p >= 1 / 16 > tested.extra["p_any"]
+    assert tested.p >= 1 / 16 > tested.p_any
     assert all(path.read_bytes() == content for path, content in before.items())
     assert "smallest attainable p was 0.0625" in methods(find_saved(stored, "group")[0])[0]

@@ -56,7 +56,7 @@ def test_the_papers_design_gives_its_30_analyses(paper):
         for model in ("joint", "independent")
     }
     expected["+".join(CONSTITUENTS), "independent"] = (72, 576)
-    found = {(s.target, s.model): (s.extra["n_classes"], s.n_trials) for s in paper.scores}
+    found = {(s.target, s.model): (s.n_classes, s.n_trials) for s in paper.scores}
     assert (len(found), found) == (30, expected)
 
 
@@ -72,9 +72,7 @@ def test_combined_predictions_follow_from_the_single_ones(paper):
     both = (verb["true"] == verb["predicted"]) & (thing["true"] == thing["predicted"])
     score = paper.score(target="verb+object", model="independent")
     assert score.value == pytest.approx(both.mean())
-    assert score.extra["p_binomial"] == pytest.approx(
-        binomtest(both.sum(), 576, 1 / 9, "greater").pvalue
-    )
+    assert score.p_binomial == pytest.approx(binomtest(both.sum(), 576, 1 / 9, "greater").pvalue)
 
     sentence = paper.table("predictions", target="+".join(CONSTITUENTS))
     assert (sentence["true"] == sentence["predicted"]).mean() == pytest.approx(
@@ -237,4 +235,4 @@ def test_unequal_classes_raise_the_chance_of_accuracy():
     X, trials = sentences("additive", 0)
     results = compose((X, trials.assign(verb=trials["verb"] == "fold")), permutations=0)
     assert results.score(target="verb").chance == pytest.approx(2 / 3)
-    assert results.score(target="verb").extra["p_binomial"] > 0.05
+    assert results.score(target="verb").p_binomial > 0.05

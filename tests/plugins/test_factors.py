@@ -256,7 +256,7 @@ def test_the_published_locations(tmp_path):
     )
     study.geometry = geometry
     results = study.run(selector="factor-stability:model=published", cv="presentations")
-    assert results.score().extra["n_features"] == 80
+    assert results.score().n_features == 80
     assert results.map("selection").values[near].sum() >= 5
 
 

@@ -55,7 +55,7 @@ def test_the_automatic_k_follows_the_spread_of_the_signal(features, informative,
 @pytest.mark.parametrize("selector", ["fisher", "stability"])
 def test_k_beyond_the_features_uses_them_all_and_records_it(selector):
     score = bidsdecode.decode(*planted(), selector=f"{selector}:k=999", permutations=0).score()
-    assert score.extra["n_features"] == 40
+    assert score.n_features == 40
 
 
 @pytest.mark.parametrize(

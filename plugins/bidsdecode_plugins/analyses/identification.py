@@ -66,7 +66,7 @@ def category_scores(
             for rows in [counted & (who == one)]
         ]
         for score, one in zip(each if len(each) > 1 else (), dict.fromkeys(who[counted].tolist())):
-            score.extra["participant_id"] = f"sub-{one}"
+            score.participant_id = f"sub-{one}"
         found += [mean_score(each), *each] if len(each) > 1 else each
     return found
 

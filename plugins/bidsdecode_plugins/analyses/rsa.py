@@ -166,7 +166,7 @@ class RSA:
                 agreement(vector, model, self.comparison)[0],
                 model=name,
                 chance=0.0,
-                extra={"shared_null": 1},
+                shared_null=True,
                 **where,
             )
             for name, model in models.items()
@@ -206,7 +206,7 @@ class RSA:
         where, results = {"target": problem.target, "roi": region.name}, Results()
         for name, own in zip(models, parts[1:]):
             results.extend(describe_map(study, region, own, "r", 0.0, where | {"model": name}))
-            results.scores[-1].extra["shared_null"] = 1
+            results.scores[-1].shared_null = True
         results.extend(
             describe_map(
                 study, region, parts[0], "distance", self._chance, where | {"model": "single"}

@@ -91,8 +91,7 @@ class Searchlight(Spheres):
                 where = {"target": problem.target, "model": model, "roi": region.name}
                 observed[region.name].append(np.mean([one.values[0] for one in own], axis=0))
                 results.extend(_describe(study, region, own, metric, where))
-                if shuffled.scheme == "items":
-                    results.scores[-1].extra["shared_null"] = 1
+                results.scores[-1].shared_null = shuffled.scheme == "items"
         return results, observed
 
     def summarise(self, gathered: Gathered) -> Results:
@@ -161,13 +160,13 @@ def _describe(
     results = describe_map(study, region, means, metric, float(np.mean(levels)), where)
     peak = results.scores[0]
     peak.n_trials = sum(len(one.truth) for one in each)
-    peak.extra["n_classes"] = len(each[0].problem.classes) or np.nan
+    peak.n_classes = len(each[0].problem.classes) or None
     if len(each) > 1:
         effects = [above_chance(one.values[0], level) for one, level in zip(each, levels)]
         geometry = study.patterns.geometry.take(region.features)
         tests = maps_across(np.array(effects), means, geometry, study.settings, study.workers)
         # The peak is tested as its voxel is, with the correction for having searched.
-        peak.extra |= {"p_any": peak.p, "n_participants": len(each)}
+        peak.p_any, peak.n_participants = peak.p, len(each)
         if peak.null is not None:
             peak.p = float(tests[1].values[means[0].argmax()])
         results.maps = [one for one in results.maps if one.stat not in ("p", "pfwe")]
@@ -197,8 +196,7 @@ def describe_map(
 
     peaks = np.nanmax(values, axis=1).astype(float).round(6)
     usual = float(peaks[1:].mean()) if len(peaks) > 1 else np.nan
-    score = Score.tested(f"peak_{metric}", peaks, chance=usual, **where)
-    score.extra["map_chance"] = level
+    score = Score.tested(f"peak_{metric}", peaks, chance=usual, map_chance=level, **where)
     scored = whole(np.ones(len(region.features))) > 0
     text = f"The {metric.replace('_', ' ')} of the neighbourhood of each feature; chance is {level:.4g}."
     maps = [Map(_stat(metric), whole(values[0]), text, dict(where), partial=True, scored=scored)]
@@ -220,8 +218,8 @@ def infer_maps(gathered: Gathered, metric: str) -> Results:
     for where, maps in gathered.maps(_stat(metric)):
         own = [s for rows in scores.values() for s in rows if where.items() <= s.row().items()]
         own = [score for score in own if score.metric == f"peak_{metric}"]
-        levels = np.array([[score.extra.get("map_chance", np.nan)] for score in own], np.float32)
-        if len({np.nan_to_num(score.extra.get("n_classes", 0)) for score in own}) > 1:
+        levels = np.array([[score.map_chance] for score in own], np.float32)
+        if len({score.n_classes for score in own}) > 1:
             continue
         effects = above_chance(np.concatenate(maps), levels)
         effects[:, ~gathered.scored(_stat(metric), **where)] = np.nan

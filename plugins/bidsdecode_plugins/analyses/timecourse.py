@@ -72,15 +72,13 @@ class TimeCourse:
                 (one, trained.permutations(one, 200), []) for one in self.problems(trained)
             ]
             for problem, permutations, found in posed:
-                X, label = trained.values(problem), f"{delay:g} s"
+                X, label, times = trained.values(problem), f"{delay:g} s", {"delay": delay}
                 tests = None if tested is trained else tested.values(problem)
                 for region in study.regions:
                     done = trained.cross_validate(
                         problem, X, permutations, region, label=label, tests=tests
                     )
-                    for score in done.summary(target=problem.target, roi=region.name):
-                        score.extra["delay"] = delay
-                        found.append(score)
+                    found += done.summary(target=problem.target, roi=region.name, times=times)
         scores = [score for _, _, found in posed for score in found]
         return Results(scores, figures=_figures(scores))
 

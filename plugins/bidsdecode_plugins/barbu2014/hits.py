@@ -19,7 +19,7 @@ def hit_scores(
         return own[0]
     for scores, one in zip(own, people):
         for score in scores:
-            score.extra["participant_id"] = f"sub-{one}"
+            score.participant_id = f"sub-{one}"
     return [
         *(mean_score(list(same)) for same in zip(*own)),
         *(score for scores in own for score in scores),
@@ -36,13 +36,13 @@ def _scores(hits: Floats, truth: Ints, chance: float, where: dict[str, str]) -> 
     trials, scores = int((truth[0] >= 0).sum()), []
     for metric, values in (("balanced_accuracy", balanced), ("accuracy", accuracy)):
         score = Score.tested(metric, values, chance=chance, n_trials=trials, **where)
-        score.extra["n_classes"] = len(np.unique(truth[0][truth[0] >= 0]))
+        score.n_classes = len(np.unique(truth[0][truth[0] >= 0]))
         if np.isnan(chance) and score.null is not None:
             score.chance = float(score.null.mean())
         elif metric == "accuracy" and trials and not np.isnan(chance):
             # With unequal classes, favouring the largest is the score to beat.
             sizes = np.unique(truth[0][truth[0] >= 0], return_counts=True)[1]
             score.chance = float(chance * sizes.max() / sizes.mean())
-            score.extra["p_binomial"] = binomial_p(score.value * trials, trials, score.chance)
+            score.p_binomial = binomial_p(score.value * trials, trials, score.chance)
         scores.append(score)
     return scores

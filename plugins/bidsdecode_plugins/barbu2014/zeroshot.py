@@ -155,7 +155,7 @@ def _allowing_for_luck(score: Score, leads: Floats, who: Texts) -> Score:
     """
     if score.null is None:
         return score
-    tested = np.char.add("sub-", who) == score.extra.get("participant_id", "")
+    tested = np.char.add("sub-", who) == (score.participant_id or "")
     totals = (leads[:, tested] if tested.any() else leads).sum(axis=1)
     null = score.null.copy()
     highest = np.argsort(-null)[: (totals[1:] >= totals[0]).sum()]

@@ -324,10 +324,10 @@ def _scores(problem: Problem, matches: Matches, where: dict[str, str]) -> Result
             own.mean(axis=0, dtype=float),
             chance=0.5,
             n_trials=len(own),
+            shared_null=True,
+            participant_id=f"sub-{one}" if len(people) > 1 else None,
             **where,
         )
-        score.extra |= {"participant_id": f"sub-{one}"} if len(people) > 1 else {}
-        score.extra["shared_null"] = 1
         scores.append(score)
     frame = pd.DataFrame(np.array(problem.classes)[matches.pairs], columns=["first", "second"])
     frame = frame.assign(participant=who, correct=right[:, 0])
