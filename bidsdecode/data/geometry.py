@@ -25,12 +25,15 @@ def as_sets(members: Ints, sizes: Any, n_features: int) -> Any:
 
 @dataclass(frozen=True, eq=False)
 class Geometry(ABC):
-    """Some of the sites of a space: ``sites[j]`` is where feature j lies."""
+    """Where the features of patterns lie: some of the sites of a space, such as a grid or a mesh.
+
+    sites: (features,), the number of the site at which each feature lies.
+    lobes: (features,), each one's lobe and "" for none; None unless an atlas gives them.
+    space: the name of the space, such as "T1w"; "" if it is unknown.
+    """
 
     sites: Ints
-    #: Each feature's lobe, "" for none, when an atlas gives them.
     lobes: Texts | None = field(default=None, kw_only=True)
-    #: The name of the space, if it is known.
     space: str = field(default="", kw_only=True)
 
     def __len__(self) -> int:
@@ -61,6 +64,7 @@ class Geometry(ABC):
         return int(self.sites.max()) + 1
 
     def whole_space(self) -> Self:
+        """The geometry of every site of this space."""
         return self.at(np.arange(self.size))
 
     def contrast(self, other: "Geometry") -> str:
@@ -96,7 +100,10 @@ class Geometry(ABC):
 
 @dataclass(frozen=True, eq=False)
 class Points(Geometry):
-    """Features at arbitrary positions, such as the columns of a plain array."""
+    """Features at arbitrary positions, such as the columns of a plain array.
+
+    sites: (features,), the row of ``positions`` for each. positions: (sites, dimensions), in mm.
+    """
 
     positions: Floats
 
@@ -107,9 +114,16 @@ class Points(Geometry):
 
 @dataclass(frozen=True, eq=False)
 class Volume(Geometry):
-    """Voxels of a grid. Sites count in Fortran order, as NIfTI files store them.
+    """Voxels of a grid.
 
+    sites: (features,), each voxel's number, counted in Fortran order as NIfTI files store them.
+    shape: the grid's three sizes. affine: (4, 4), from voxel indices to mm.
     codes: NIfTI's sform and qform codes, which tell viewers what kind of space this is.
+
+    >>> import numpy as np
+    >>> grid = Volume.whole((4, 5, 6), np.diag([2.0, 2, 2, 1]))
+    >>> grid.take(np.array([1, 4])).coordinates.tolist()
+    [[2.0, 0.0, 0.0], [0.0, 2.0, 0.0]]
     """
 
     shape: tuple[int, ...]
@@ -118,6 +132,7 @@ class Volume(Geometry):
 
     @classmethod
     def whole(cls, shape: tuple[int, ...], affine: Floats) -> Self:
+        """Every voxel of a grid of this ``shape``. affine: (4, 4), from voxel indices to mm."""
         return cls(np.arange(np.prod(shape)), tuple(shape), affine)
 
     @property
@@ -179,6 +194,7 @@ class Volume(Geometry):
         return replace(self, affine=np.eye(4))
 
     def image(self, values: Floats, fill: float = 0.0) -> Any:
+        """A NIfTI image of ``values``, (features,) or (volumes, features); ``fill`` is elsewhere."""
         dtype = np.uint8 if values.dtype == bool else np.float32
         full = spread(values, self.sites, self.size, fill, dtype)
         image = nib.Nifti1Image(

@@ -18,7 +18,10 @@ _GIFTI_NAMES = {"L": "CortexLeft", "R": "CortexRight"}
 
 @dataclass(frozen=True, eq=False)
 class Mesh:
-    """points: (vertices, 3), in mm. faces: (triangles, 3). side: the hemisphere, L or R."""
+    """The cortical surface of one hemisphere, along which distances are measured.
+
+    points: (vertices, 3), in mm. faces: (triangles, 3), numbers of vertices. side: "L" or "R".
+    """
 
     points: Floats
     faces: Ints
@@ -56,9 +59,11 @@ class Mesh:
 
 @dataclass(frozen=True, eq=False)
 class Grayordinates(Geometry):
-    """axis: nibabel's ``BrainModelAxis`` of the whole space. meshes: by hemisphere, L or R.
+    """Vertices of the cortex and subcortical voxels, as GIFTI and CIFTI files hold them.
 
+    sites: (features,), each one's place on ``axis``, nibabel's ``BrainModelAxis`` of the space.
     cifti: maps are one CIFTI file, and otherwise a GIFTI file for each hemisphere.
+    meshes: by hemisphere, "L" or "R". Searchlights need them.
     """
 
     axis: Any

@@ -10,7 +10,14 @@ TIE = 1e-9
 
 
 def p_value(observed: Floats | float, null: Floats) -> Floats:
-    """(b + 1) / (n + 1), where b of the n null values are at least as high as the observed."""
+    """The one-sided permutation p, (b + 1) / (n + 1), which is never 0.
+
+    Of the n values of ``null``, (permutations,), b are at least as high as the observed. NaN does
+    not count. observed: a score, or an array of them; the result has its shape.
+
+    >>> float(p_value(0.7, np.array([0.4, 0.5, 0.7])))
+    0.5
+    """
     ordered = np.sort(null[~np.isnan(null)])
     higher = len(ordered) - np.searchsorted(ordered, np.asarray(observed) - TIE)
     return (higher + 1) / (len(ordered) + 1)
@@ -36,5 +43,9 @@ def wilson(share: float, trials: float, quantile: float = 1.96) -> tuple[float, 
 
 
 def binomial_p(right: float, trials: int, chance: float) -> float:
-    """One-sided. It takes trials to be independent, which cross-validated ones are not quite."""
+    """The probability of ``right`` or more correct guesses among so many ``trials``.
+
+    chance: the probability that one guess is right. Trials are taken to be independent, which
+    cross-validated ones are not quite.
+    """
     return float(bdtrc(round(right) - 1, trials, chance))

@@ -23,12 +23,15 @@ _LONG_NAMES = {
 
 @dataclass(frozen=True, eq=False)
 class Trials:
-    """One row for each pattern. Text is "" where it is missing.
+    """The table of trials, with a row for each pattern. ``trials[name]`` gives a column.
 
-    columns: the events, BIDS entities and features, as text.
+    Each array is (trials,). Text is "" where it is missing.
+
+    columns: the events, BIDS entities and features by name, as text.
+    participant, session: labels without ``sub-`` and ``ses-``.
     run: a name that no other run of the participant has.
     position: the trial's place in its run, counting the trials that were filtered out.
-    onset: seconds; NaN when unknown.
+    onset: seconds from the start of the run; NaN when unknown.
     label, item, presentation: filled in for one target by ``Study.problem``.
     """
 
@@ -44,6 +47,7 @@ class Trials:
 
     @classmethod
     def of_run(cls, columns: dict[str, Texts], participant: str, session: str, run: str) -> Self:
+        """The trials of one run, in order. columns: each is (trials,), text."""
         size = len(next(iter(columns.values())))
         onset = numbers(columns["onset"]) if "onset" in columns else np.full(size, np.nan)
         who = (np.full(size, text) for text in (participant, session, run))
@@ -52,6 +56,7 @@ class Trials:
 
     @classmethod
     def concatenate(cls, parts: Sequence[Self]) -> Self:
+        """The tables one after another. A column that one of them lacks is "" there."""
         names = dict.fromkeys(name for part in parts for name in part.columns)
         columns = {
             name: np.concatenate([part.columns.get(name, np.full(len(part), "")) for part in parts])
@@ -64,6 +69,7 @@ class Trials:
         return len(self.run)
 
     def take(self, rows: Ints | Flags) -> Self:
+        """Some of the trials. rows: their numbers, or a flag for each trial."""
         roles = {name: getattr(self, name)[rows] for name in _ROLES}
         columns = {name: values[rows] for name, values in self.columns.items()}
         return replace(self, columns=columns, **roles)
@@ -105,6 +111,7 @@ class Trials:
         )
 
     def frame(self) -> pd.DataFrame:
+        """The ``columns`` as a DataFrame of text."""
         return pd.DataFrame(self.columns)
 
     def runs(self, *columns: str) -> Ints:
@@ -134,7 +141,13 @@ _ROLES = [declared.name for declared in fields(Trials)][1:]
 
 
 def codes(*columns: Any) -> Ints:
-    """Number the distinct combinations of values, in order of first appearance."""
+    """Number the distinct combinations of values from 0, in order of first appearance.
+
+    columns: each is (trials,), and so is the result.
+
+    >>> codes(["face", "tool", "face", "face"], [1, 1, 1, 2]).tolist()
+    [0, 1, 0, 2]
+    """
     combined = np.zeros(len(columns[0]), dtype=np.intp)
     for column in columns:
         values, inverse = np.unique(column, return_inverse=True)
@@ -143,7 +156,11 @@ def codes(*columns: Any) -> Ints:
 
 
 def members(groups: Ints) -> list[Ints]:
-    """The rows of each group, for groups numbered from 0."""
+    """The rows that belong to each group. groups: (trials,), numbered from 0.
+
+    >>> [rows.tolist() for rows in members(codes(["face", "tool", "face"]))]
+    [[0, 2], [1]]
+    """
     return np.split(np.argsort(groups, kind="stable"), np.cumsum(np.bincount(groups))[:-1])
 
 
@@ -156,7 +173,7 @@ def occurrences(values: Any) -> Ints:
 
 
 def numbers(texts: Texts) -> Floats:
-    """The texts as numbers; NaN where they are none."""
+    """``texts``, (trials,), as floating-point numbers; NaN where one is missing or is a word."""
     return np.asarray(pd.to_numeric(texts.astype(object), errors="coerce"), dtype=float)
 
 

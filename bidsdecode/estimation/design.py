@@ -20,12 +20,12 @@ _SAME_RESPONSE = 0.98
 
 @dataclass(frozen=True, eq=False)
 class Design:
-    """A run's timing and nuisance terms. It holds no label.
+    """A run's timing and nuisance terms, from which an estimator works. It holds no label.
 
-    times: (volumes,), seconds. onsets, durations: (events,); onsets include the HRF shift.
+    times: (volumes,), seconds. onsets, durations: (events,), seconds; onsets include the HRF shift.
     pattern: (events,), the pattern to which each event belongs, numbered from 0.
-    confounds: (volumes, regressors). censored: (volumes,). high_pass: Hz.
-    fixation: (events,), the rows that stand for rest.
+    confounds: (volumes, regressors). censored: (volumes,), those that are left out.
+    high_pass: Hz; slower changes count as drift. fixation: (events,), the rows that stand for rest.
     reach: how many events on each side of a trial must not leak into its pattern.
     """
 
@@ -156,7 +156,11 @@ class Design:
 
 @dataclass(frozen=True, eq=False)
 class Series:
-    """values: (volumes, features), float32, less each feature's ``mean``; 0 where censored."""
+    """One run's time series, in the units of its image.
+
+    values: (volumes, features), float32, less each feature's mean; 0 where censored.
+    mean: (features,), over the volumes that are not censored.
+    """
 
     values: Floats
     mean: Floats

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from copy import deepcopy
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
@@ -59,11 +59,13 @@ class Estimates:
     lost: Ints
 
 
-def given_shift(settings: Settings) -> float:
-    return 0.0 if settings.hrf_shift == "auto" else settings.hrf_shift
+def given_shift(hrf_shift: Literal["auto"] | float) -> float:
+    """The seconds that the user set; 0 while they are still to be found."""
+    return 0.0 if hrf_shift == "auto" else hrf_shift
 
 
-def make_design(request: Request, settings: Settings, shift: float) -> Design:
+def make_design(request: Request, high_pass: float, shift: float) -> Design:
+    """The run's design. high_pass: Hz. shift: seconds that are added to the onsets."""
     run, confounds = request.run, request.run.confounds.values
     onsets, durations = run.trials.onset + shift, numbers(run.trials.columns["duration"])
     if request.trend is not None:
@@ -76,7 +78,7 @@ def make_design(request: Request, settings: Settings, shift: float) -> Design:
         request.pattern,
         confounds,
         run.confounds.censored,
-        settings.high_pass,
+        high_pass,
         run.fixation,
         request.reach,
     )
@@ -89,9 +91,9 @@ def make_design(request: Request, settings: Settings, shift: float) -> Design:
     return design
 
 
-def read_series(run: Run, sites: Ints, settings: Settings) -> tuple[Series, Flags]:
+def read_series(run: Run, sites: Ints, smoothing: float) -> tuple[Series, Flags]:
     """Also says which sites are finite and vary. The others are 0."""
-    return _as_series(read_volumes(run.volumes, sites, settings.smoothing), run.confounds.censored)
+    return _as_series(read_volumes(run.volumes, sites, smoothing), run.confounds.censored)
 
 
 def _as_series(data: Floats, censored: Flags) -> tuple[Series, Flags]:
@@ -109,7 +111,7 @@ def estimate(
     tasks = [request.run.source.task for request in requests]
     timed = getattr(estimator, "uses_hrf", False)
     search = timed and settings.hrf_shift == "auto"
-    shifts = dict.fromkeys(tasks, Shift(given_shift(settings), "", []))
+    shifts = dict.fromkeys(tasks, Shift(given_shift(settings.hrf_shift), "", []))
     starts = np.cumsum([0, *(request.count for request in requests)])
     values = np.empty((starts[-1], len(sites)), dtype=np.float32)
     kept, sound = np.empty(len(values), bool), np.ones((len(requests), len(sites)), bool)
@@ -169,13 +171,15 @@ def _varieties(
 ) -> list[float]:
     """The ``variety`` of each set of places among ``sites``, at its shift. It reads the runs."""
     wanted = np.unique(np.concatenate([voxels for voxels, _ in sets]))
-    series = [read_series(request.run, sites[wanted], settings)[0] for request in requests]
+    series = [
+        read_series(request.run, sites[wanted], settings.smoothing)[0] for request in requests
+    ]
     found = []
     for voxels, shift in sets:
         runs = []
         for request, own in zip(requests, series):
             singly = replace(request, pattern=np.arange(len(request.pattern)))
-            design = make_design(singly, settings, shift)
+            design = make_design(singly, settings.high_pass, shift)
             trials = (
                 design.active if request.kinds is None else design.active & ~(request.kinds > 0)
             )
@@ -212,7 +216,7 @@ def _estimate_run(
         return _ready_made(data, sample, request)
     require_whole_volumes(run, sample)
     series, usable = _as_series(data, run.confounds.censored)
-    design = make_design(request, settings, shifts[run.source.task].seconds)
+    design = make_design(request, settings.high_pass, shifts[run.source.task].seconds)
     operator = operator_of(estimator, design, request)
     kept = np.asarray(~np.isnan(operator).any(axis=1))
     values = series.apply(np.nan_to_num(operator)) if request.count else series.values[:0]

@@ -36,12 +36,13 @@ def estimate_each(
     """
 
     def prepare(request: Request) -> tuple[Series, Floats, Flags, Floats]:
-        series, usable = read_series(request.run, sites, settings)
+        series, usable = read_series(request.run, sites, settings.smoothing)
         own, found = deepcopy(estimators), shifts[request.run.source.task].seconds
         seconds = [
-            found if getattr(one, "uses_hrf", False) else given_shift(settings) for one in own
+            found if getattr(one, "uses_hrf", False) else given_shift(settings.hrf_shift)
+            for one in own
         ]
-        designs = {shift: make_design(request, settings, shift) for shift in set(seconds)}
+        designs = {shift: make_design(request, settings.high_pass, shift) for shift in set(seconds)}
         operators = np.array(
             [operator_of(one, designs[shift], request) for one, shift in zip(own, seconds)]
         )

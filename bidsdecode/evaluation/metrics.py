@@ -41,7 +41,10 @@ def class_counts(labels: Ints, n_classes: int, weights: Floats | None = None) ->
 
 
 def has_every_class(labels: Ints, n_classes: int) -> Flags:
-    """For each row of (labelings, trials). The first few trials usually settle it."""
+    """(labelings,), whether each row of ``labels`` holds all of the ``n_classes``.
+
+    labels: (labelings, trials), class numbers from 0.
+    """
     found = np.asarray(class_counts(labels[:, : 12 * n_classes], n_classes).all(axis=1))
     found[~found] = class_counts(labels[~found], n_classes).all(axis=1)
     return found

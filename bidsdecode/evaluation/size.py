@@ -15,7 +15,10 @@ _SELECTED = 1000
 
 @dataclass(frozen=True)
 class Need:
-    """Bytes that are held once, and bytes that each worker holds besides."""
+    """The memory that a step needs, in bytes.
+
+    shared: what is held once. each: what each worker holds besides.
+    """
 
     shared: float = 0
     each: float = 0
@@ -26,8 +29,10 @@ class Need:
 
 @dataclass(frozen=True)
 class Size:
-    """regions: the number of features in each. runs: each one's (volumes, events).
+    """The size of a step, from which its analysis predicts the memory that it needs.
 
+    trials, features: the shape of the patterns. regions: the number of features in each.
+    problems: what is to be decoded. settings: the step's. runs: each one's (volumes, events).
     item_features: the number of features in the table of ``--features``.
     """
 

@@ -145,7 +145,10 @@ def template() -> Any:
 
 
 def outlines(geometry: Geometry, panels: Any) -> list[tuple[Any, int, int]]:
-    """Draw the features' silhouette from three sides. Returns each panel with its two axes."""
+    """Draw the silhouette of the ``geometry`` from three sides, on three matplotlib ``panels``.
+
+    Returns each panel with the columns of the coordinates, in mm, that it shows across and up.
+    """
     points = geometry.coordinates
     for axes, (first, second, title, left, right) in zip(panels, _VIEWS):
         bins = [min(48, len(np.unique(points[:, axis].round(1)))) for axis in (first, second)]

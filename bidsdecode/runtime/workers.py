@@ -90,7 +90,10 @@ class Workers:
 
 
 def in_threads(job: Callable[[T], R], tasks: Sequence[T]) -> list[R]:
-    """For work that a pool's threads all wait for: it runs on their cores. Elsewhere, a loop."""
+    """``job(task)`` for each of the ``tasks``, in order, for work that a pool's threads all wait for.
+
+    It runs on the cores of those threads. Outside such a pool it is a plain loop.
+    """
     return Workers(getattr(_thread, "count", 1)).here(job, tasks)
 
 

@@ -13,12 +13,16 @@ from bidsdecode.simulate.scanner import Experiment, Rng, blob, mixed
 
 @dataclass(frozen=True)
 class Categories(Experiment):
-    """repeats: trials of each class in a run. block: trials in a row of one class.
+    """An experiment in which one region tells a few ``classes`` apart.
 
+    repeats: trials of each class in a run. block: trials in a row of one class.
     order: a new one in each run, the same in all, or two that alternate.
+    duration, interval, jitter: seconds that a trial lasts, between onsets, and of random delay.
     effect: SD between classes of a voxel's response, in percent. informative: the share of
         voxels that have it. activation: the response to every trial, in a fifth of the brain.
-    adaptation: how much of the activation is lost by the end of a run.
+    adaptation: the share of the activation that is lost by the end of a run.
+    individuality: the share of the code's variance that is each participant's own.
+    task: the label in the files' names.
     """
 
     classes: tuple[str, ...] = ("face", "house", "tool")

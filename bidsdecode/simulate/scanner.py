@@ -46,10 +46,13 @@ class Experiment(ABC):
 
 @dataclass(frozen=True)
 class Scanner:
-    """voxels: how many are in the brain, an ellipsoid. noise: its SD, in percent of the baseline.
+    """The grid, the timing and the noise of a simulated study.
 
+    shape: the grid, in voxels that are ``voxel_mm`` wide. voxels: how many are in the brain, an
+        ellipsoid. tr: seconds between volumes.
+    noise, drift: the SD of the noise and the size of slow changes, in percent of the baseline.
+    autocorrelation: of the noise in successive volumes. smoothness: the SD of its kernel, in voxels.
     shift: seconds by which responses come later than the events say.
-    smoothness: SD of the noise's spatial kernel, in voxels.
     """
 
     shape: tuple[int, int, int] = (16, 18, 14)

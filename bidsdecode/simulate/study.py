@@ -36,7 +36,17 @@ def simulate(
     raw_images: bool = True,
     nprocs: int = 1,
 ) -> Path:
-    """Write a BIDS dataset with ``derivatives/fmriprep`` and ``derivatives/truth`` into ``root``."""
+    """Write a BIDS dataset with ``derivatives/fmriprep`` and ``derivatives/truth``, and return its path.
+
+    root: a new or empty folder. experiment: the task and its planted code; ``Categories()`` if None.
+    scanner: the grid, the TR and the noise; ``Scanner()`` if None.
+    participants, runs: how many, and how many for each. seed: the same one gives the same study.
+    raw_images: also copy the series into the raw dataset. nprocs: the processes that write runs.
+
+    >>> study = simulate("small", scanner=Scanner((6, 6, 6), voxels=100), participants=1, runs=2)
+    >>> len(list(study.glob("sub-01/func/*_events.tsv")))
+    2
+    """
     root, experiment, scanner = Path(root), experiment or Categories(), scanner or Scanner()
     if root.exists() and (not root.is_dir() or any(root.iterdir())):
         raise UsageError(f"{root} is not empty. Simulate into a new folder.")

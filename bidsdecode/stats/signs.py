@@ -31,7 +31,10 @@ def sign_flips(count: int, seed: int, most: int = DRAWS) -> Floats:
 
 
 def sign_flip_p(differences: Floats, seed: int) -> float:
-    """Two-sided, for one value from each participant."""
+    """The two-sided p that the mean over participants is 0, by flipping their signs.
+
+    differences: (participants,). seed: for the random flips that 14 or more participants need.
+    """
     null = np.abs(sign_flips(len(differences), seed) @ differences)
     return float(p_value(abs(differences.sum()), null))
 
@@ -46,7 +49,10 @@ def overlap(count: Ints | int) -> Floats:
 
 
 def above_chance(values: Floats | float, chance: Floats | float) -> Floats:
-    """Scores less chance. What rounding leaves of equal ones must not be scaled up to an effect."""
+    """Scores less chance, and exactly 0 where they differ only by rounding.
+
+    values, chance: in the metric's units, with shapes that broadcast.
+    """
     return np.where(np.isclose(values, chance, rtol=1e-6, atol=0), 0, np.subtract(values, chance))
 
 

@@ -63,7 +63,9 @@ def for_summaries(saved: Sequence[Saved], features: int) -> Need:
 
 def report_workers(settings: Settings) -> int:
     """The first report takes the room that the analysis has left."""
-    return max(1, min(worker_count(settings.nprocs), (_limit(settings) - _PROGRAM) // _REPORT))
+    return max(
+        1, min(worker_count(settings.nprocs), (_limit(settings.mem_mb) - _PROGRAM) // _REPORT)
+    )
 
 
 def workers_that_fit(settings: Settings, needs: Sequence[Need], title: str) -> int:
@@ -71,7 +73,7 @@ def workers_that_fit(settings: Settings, needs: Sequence[Need], title: str) -> i
 
     needs: those of the job's stages, which come one after another.
     """
-    limit = _limit(settings)
+    limit = _limit(settings.mem_mb)
     room = int(min((limit - _PROGRAM - need.shared) // (_WORKER + need.each) for need in needs))
     if room < 1:
         most = _PROGRAM + _WORKER + max(need.shared + need.each for need in needs)
@@ -80,12 +82,9 @@ def workers_that_fit(settings: Settings, needs: Sequence[Need], title: str) -> i
             f"{limit // MB:,} MB. Raise --mem-mb, or use --per condition, fewer --permutations or "
             "a coarser --space."
         )
-    return (
-        worker_count(settings.nprocs)
-        if settings.dask_scheduler
-        else min(room, worker_count(settings.nprocs))
-    )
+    asked = worker_count(settings.nprocs)
+    return asked if settings.dask_scheduler else min(room, asked)
 
 
-def _limit(settings: Settings) -> int:
-    return settings.mem_mb * MB if settings.mem_mb else available_bytes()
+def _limit(mem_mb: int | None) -> int:
+    return mem_mb * MB if mem_mb else available_bytes()

@@ -141,11 +141,8 @@ def _check(plan: Plan, features: Features | None) -> None:
         require(*(path for source in sources for path in _files(source, settings.confounds)))
     runs = [open_run(s, name, settings) for s, name in zip(sources, run_names(sources))]
     agree_on_spelling([run.trials.columns for run in runs])
-    if (
-        0
-        < len(bare := [run.source.stem for run in runs if run.confounds.motion is None])
-        < len(runs)
-    ):
+    bare = [run.source.stem for run in runs if run.confounds.motion is None]
+    if 0 < len(bare) < len(runs):
         log.warning(
             "%s: no motion confounds, unlike the other runs. There is no motion control.",
             listing(bare),
@@ -182,7 +179,7 @@ def _check(plan: Plan, features: Features | None) -> None:
         plan.segmentation = own if own.atlas else None
     for request in plan.requests:
         if len(request.run.times):
-            make_design(request, settings, 0.0)
+            make_design(request, settings.high_pass, 0.0)
     require_free(plan.destination, recipe.record(), settings.overwrite)
     if not settings.dry_run:
         geometry = replace(brain_sites(runs), space=sources[0].space)

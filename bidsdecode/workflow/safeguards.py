@@ -82,7 +82,10 @@ def _model_task(
     if not targets:
         return requests
     singly = [replace(request, pattern=np.arange(len(request.pattern))) for request in requests]
-    designs = [make_design(request, settings, given_shift(settings)) for request in singly]
+    designs = [
+        make_design(request, settings.high_pass, given_shift(settings.hrf_shift))
+        for request in singly
+    ]
     separation = Separation()
     if getattr(estimator, "separate", False):
         separation = choose_separation(designs, columns, targets, estimator)
@@ -139,7 +142,7 @@ def _level(
         if not timed:
             member = np.arange(request.count)[:, None] == request.pattern
             return member / member.sum(axis=1, keepdims=True)
-        design = make_design(request, settings, given_shift(settings))
+        design = make_design(request, settings.high_pass, given_shift(settings.hrf_shift))
         return operator_of(estimator, design, request)
 
     ends = np.cumsum([len(request.pattern) for request in requests])

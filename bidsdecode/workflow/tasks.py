@@ -11,8 +11,8 @@ from bidsdecode.config.recipe import Recipe
 from bidsdecode.data.trials import Trials
 from bidsdecode.errors import BidsdecodeError, DataError, UsageError
 from bidsdecode.inputs.bids.sources import Source
-from bidsdecode.inputs.tables.events import read_sheet
 from bidsdecode.inputs.tables.features import Features
+from bidsdecode.inputs.tables.sheet import EVENT_COLUMNS, read_table
 
 log = logging.getLogger(__name__)
 
@@ -65,7 +65,7 @@ def why_undecodable(sources: list[Source], targets: Sequence[str] = ()) -> str:
         if source.ready_made or source.events is None:
             return ""
         try:
-            sheet = read_sheet(source.events)
+            sheet = read_table(source.events, EVENT_COLUMNS)
         except BidsdecodeError:
             return ""
         columns = {name.casefold() for name in sheet.cells}

@@ -96,11 +96,19 @@ def test_odd_roots_and_dangling_links_do_not_stop_the_index(tmp_path):
         assert sources(given, participant_label=asked)[0].events.is_relative_to(given)
 
 
-def test_a_description_that_pybids_cannot_read_is_named(tmp_path):
-    add_run(tmp_path)
+@pytest.mark.parametrize("asked", [(), ("7",), ("7", "8")])
+def test_generated_by_may_be_one_object(tmp_path, asked):
+    image = add_run(tmp_path)
     about = {"DatasetType": "derivative", "GeneratedBy": {"Name": "SPM"}}
     put(tmp_path / PREP, "dataset_description.json", about)
-    with pytest.raises(BidsdecodeError, match="GeneratedBy must be a list"):
+    assert [run.images for run in sources(tmp_path, participant_label=asked)] == [(image,)]
+
+
+def test_a_description_that_pybids_cannot_read_is_named(tmp_path):
+    add_run(tmp_path)
+    about = {"DatasetType": "derivative", "GeneratedBy": ["SPM"]}
+    put(tmp_path / PREP, "dataset_description.json", about)
+    with pytest.raises(BidsdecodeError, match=r"cannot read .*dataset_description\.json"):
         sources(tmp_path)
 
 

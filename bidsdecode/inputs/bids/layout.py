@@ -178,9 +178,11 @@ class Layout:
         return dict(index)
 
     def _participants_files(self) -> list[Path]:
-        if len(self.wanted) == 1:
-            # Even ignoring a folder takes pybids time, so one participant is indexed from within.
-            return _find_files(self.root / f"sub-{min(self.wanted)}")
+        # Even ignoring a folder takes pybids time, so one participant is indexed from within. That
+        # also keeps it from reading the description, whose GeneratedBy it takes only as a list.
+        if len(self.wanted) == 1 or not isinstance(self.description.get("GeneratedBy", []), list):
+            folders = (self.root / f"sub-{label}" for label in self.wanted or self.participants())
+            return [path for folder in folders for path in _find_files(folder)]
         labels = "|".join(map(re.escape, self.wanted)) or "[^/.]+"
         return _find_files(self.root, rf"^/(?!sub-({labels})(/|$))")
 
@@ -197,7 +199,7 @@ def _find_files(folder: Path, *ignore: str) -> list[Path]:
     except (AttributeError, TypeError) as error:
         raise InvalidBIDSError(
             f"pybids cannot read {folder / 'dataset_description.json'} ({error}). It must hold an "
-            'object, and any GeneratedBy must be a list, such as [{"Name": "fMRIPrep"}].'
+            'object, with a GeneratedBy such as [{"Name": "fMRIPrep"}].'
         ) from None
     return [folder / Path(found).relative_to(real) for found in layout.get(return_type="filename")]
 

@@ -80,7 +80,10 @@ def locate_regions(
     atlas = _expand(settings.atlas, participant, space) if settings.atlas else None
     atlas = atlas or (segmentation if settings.atlas_as == "mask" else None)
     files = RegionFiles(masks, atlas, settings.mask_threshold)
-    require(*(path for path in files.paths if not (settings.dry_run and _is_placeholder(path))))
+    # A dry run needs only that the files are listed, and not their content.
+    require(
+        *(path for path in files.paths if not settings.dry_run or absence(path) == "is missing")
+    )
     return files
 
 
@@ -100,10 +103,6 @@ def sample(path: Path, geometry: Geometry, both: bool = True) -> Floats:
         raise DataError(f"{path} has {np.prod(image.shape[3:])} volumes, and should have 1.")
     with readable(path):
         return geometry.sample(image)
-
-
-def _is_placeholder(path: Path) -> bool:
-    return absence(path) != "is missing"
 
 
 def mask_name(text: str) -> str:

@@ -9,7 +9,7 @@ from bidsdecode import limits
 from bidsdecode.data.arrays import Floats, Texts
 from bidsdecode.data.trials import codes
 from bidsdecode.errors import DataError
-from bidsdecode.inputs.tables.sheet import EVENT_COLUMNS, Sheet, read_table
+from bidsdecode.inputs.tables.sheet import EVENT_COLUMNS, read_table
 
 log = logging.getLogger(__name__)
 
@@ -20,9 +20,10 @@ def read_events(path: Path, times: Floats | None = None) -> dict[str, Texts]:
     times: (volumes,), in seconds, if known. Events from the last volume on are dropped.
     """
     end = np.inf if times is None else times[-1]
-    sheet = _read(path)
+    sheet = read_table(path, EVENT_COLUMNS, limits.EVENTS_PER_RUN)
     onset, duration = sheet.numbers("onset"), sheet.numbers("duration")
-    for row in np.flatnonzero(duration < 0):
+    if (duration < 0).any():
+        row = np.argmax(duration < 0)
         raise DataError(
             f"{path}, line {sheet.lines[row]}: duration is {duration[row]:g}. "
             "Write seconds, 0 or n/a."
@@ -83,14 +84,5 @@ def _check_unit(path: Path, onset: Floats, duration: Floats, times: Floats) -> N
 
 def read_pattern_table(path: Path) -> dict[str, Texts]:
     """The table beside ready-made patterns: row i describes volume i."""
-    sheet = _read(path)
+    sheet = read_table(path, EVENT_COLUMNS, limits.EVENTS_PER_RUN)
     return {name: sheet.labels(name) for name in sheet.cells}
-
-
-def _read(path: Path) -> Sheet:
-    return read_table(path, EVENT_COLUMNS, limits.EVENTS_PER_RUN)
-
-
-def read_sheet(path: Path) -> Sheet:
-    """An events file as it is, even one that is too long to model."""
-    return read_table(path, EVENT_COLUMNS)

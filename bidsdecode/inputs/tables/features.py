@@ -27,9 +27,10 @@ _COUNTER = re.compile(r"(item.?)?(index|id|no|nr|number)\.?|row", re.IGNORECASE)
 
 @dataclass(frozen=True, eq=False)
 class Features:
-    """A row for each item. ``key`` is the header of the sheet's first column, which names them.
+    """The table of ``--features``, with a row for each item. ``numeric()`` gives it as a DataFrame.
 
-    whole: the table in the file's order, with its row numbers.
+    sheet: its columns, with the items first. key: the header of that first column.
+    items: (items,), their names. whole: the table in the file's order, with its row numbers.
     """
 
     sheet: Sheet
@@ -149,6 +150,7 @@ class Features:
 
 
 def read_features(path: Path) -> Features:
+    """Read a table of items × features from ``path``, a text file or a workbook."""
     sheet = _without_guards(read_table(path, ("trial_type",)))
     names = list(sheet.cells)
     if sheet.row_numbers:

@@ -72,9 +72,11 @@ class Sheet:
 
 
 def read_table(path: Path, standard: tuple[str, ...] = (), max_rows: int = limits.TRIALS) -> Sheet:
-    """Read a text table or a workbook. Numbers come back in their plain spelling.
+    """Read the text table or workbook at ``path``. Numbers come back in their plain spelling.
 
     standard: column names that may have any letter case, and spaces for underscores.
+    max_rows: a longer table is refused.
+    Returns a ``Sheet``, whose ``texts(name)`` and ``numbers(name)`` give a column as (rows,).
     """
     if version := _saved_version(path):
         return read_saved_table(path, version)

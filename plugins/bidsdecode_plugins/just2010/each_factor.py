@@ -2,6 +2,7 @@
 
 import logging
 from dataclasses import dataclass
+from itertools import product
 
 from sklearn.base import clone
 
@@ -27,9 +28,7 @@ class EachFactor:
             names = feature_set(
                 study, self.ratings, sorted(set(problem.trials.item.tolist()))
             ).columns
-            for name, word, key in (
-                (n, *how) for n in names for how in (("only", "factors"), ("without", "without"))
-            ):
+            for name, (word, key) in product(names, (("only", "factors"), ("without", "without"))):
                 model = Model(
                     (clone(selectors[0]).set_params(**{key: name}), *selectors[1:]),
                     study.model.decoder,

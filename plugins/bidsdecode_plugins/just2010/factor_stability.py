@@ -243,9 +243,6 @@ def _best_in_each(search: _Search, scores: Floats, k: int) -> Ints:
     ranked, taken = search.features[np.lexsort((-scores, search.places))].tolist(), set[int]()
     ends = np.cumsum(np.bincount(search.places)).tolist()
     for start, end in zip([0, *ends], ends):
-        taken.update(
-            [one for one in ranked[start : min(end, start + k + len(taken))] if one not in taken][
-                :k
-            ]
-        )
+        free = [one for one in ranked[start : min(end, start + k + len(taken))] if one not in taken]
+        taken.update(free[:k])
     return np.array(sorted(taken))

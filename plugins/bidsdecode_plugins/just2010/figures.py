@@ -8,8 +8,6 @@ import pandas as pd
 from bidsdecode import COLOURS, Floats, Geometry, outlines
 from bidsdecode_plugins.just2010.factor_model import FactorModel
 
-_MARKERS = "osD^vP"
-
 
 def top_items(model: FactorModel, figure: Any) -> None:
     for number, axes in enumerate(_panels(figure, len(model.names), 2.3)):

@@ -84,11 +84,9 @@ class Factorer:
         wanted = [held for held in dict.fromkeys(held_outs) if (who, held) not in self._surveys]
         rows = np.flatnonzero(self.trials.participant == who)
         pairs = [held for held in wanted if len(held) in (0, 2)]
-        found = (
-            dict(zip(pairs, Stack.of(self.X, self.trials, rows).stabilities(pairs)))
-            if pairs
-            else {}
-        )
+        found = {}
+        if pairs:
+            found = dict(zip(pairs, Stack.of(self.X, self.trials, rows).stabilities(pairs)))
         for held in wanted:
             if held not in found:
                 left = rows[~np.isin(self.trials.item[rows], held)]
@@ -120,9 +118,8 @@ class Factorer:
         """Those with the most voxels outside the occipital lobe among their 80 most stable."""
         people, asked = self.candidates(available), self.how.discovery
         if asked.isdecimal() and asked[0] != "0":
-            people = sorted(people, key=lambda who: self._survey(who, held).claim, reverse=True)[
-                : int(asked)
-            ]
+            people.sort(key=lambda who: self._survey(who, held).claim, reverse=True)
+            people = people[: int(asked)]
         return tuple(sorted(people))
 
     def profiles(self, who: str, held: HeldOut, features: Ints) -> Floats:
@@ -144,7 +141,9 @@ class Factorer:
     def analyse(self, group: tuple[str, ...], held: HeldOut = ()) -> Analysis:
         if (group, held) not in self._analyses:
             firsts = [self._first_level(who, held) for who in group]
-            second = self._factor(np.hstack([first[0] for first in firsts]), self.how.second)
+            second = factor(
+                np.hstack([first[0] for first in firsts]), self.how.second, self.how.iterations
+            )
             assigned, weight = second.assignment(self.how.threshold)
             starts = np.cumsum([0, *(first[0].shape[1] for first in firsts)])
             parts = [
@@ -158,7 +157,7 @@ class Factorer:
         """All the stable voxels of the group, factored in one step."""
         voxels = [np.concatenate(self._survey(who, ()).voxels) for who in group]
         profiles = np.hstack([self.profiles(who, (), own) for who, own in zip(group, voxels)])
-        solution = self._factor(profiles, self.how.second)
+        solution = factor(profiles, self.how.second, self.how.iterations)
         cuts = np.cumsum([len(v) for v in voxels])[:-1]
         assigned, loading = (
             np.split(part, cuts) for part in solution.assignment(self.how.threshold)
@@ -170,15 +169,14 @@ class Factorer:
             self.survey(who, [held])
         return self._surveys[who, held]
 
-    def _factor(self, profiles: Floats, count: int) -> Solution:
-        return factor(profiles, count, self.how.iterations)
-
     def _first_level(self, who: str, held: HeldOut) -> tuple[Floats, Ints, Ints, Floats]:
         """The scores of all lobes' factors; and the assigned voxels, their factors and loadings."""
         if (who, held) not in self._firsts:
             scores, parts = list[Floats](), []
             for voxels in self._survey(who, held).voxels:
-                solution = self._factor(self.profiles(who, held, voxels), self.how.first)
+                solution = factor(
+                    self.profiles(who, held, voxels), self.how.first, self.how.iterations
+                )
                 assigned, loading = solution.assignment(self.how.threshold)
                 has, start = assigned >= 0, sum(one.shape[1] for one in scores)
                 parts.append((voxels[has], start + assigned[has], loading[has]))
