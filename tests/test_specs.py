@@ -3,7 +3,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from bidsdecode import UsageError
-from bidsdecode.config.specs import parse_named_path, parse_spec, parse_values
+from bidsdecode.config.specs import parse_named_path, parse_values
+from bidsdecode.plugin.spec import parse_spec
 
 names = st.from_regex(r"[a-z][a-z0-9_]{0,6}", fullmatch=True)
 values = st.text(st.characters(exclude_characters='"', exclude_categories=["C", "Z"]), min_size=1)

@@ -9,9 +9,10 @@ from pathlib import Path
 from typing import Any
 
 from bidsdecode.config.settings import FIELDS, Settings, flag, is_repeated, validate
-from bidsdecode.config.specs import parse_named_path, parse_spec, parse_values
+from bidsdecode.config.specs import parse_named_path, parse_values
 from bidsdecode.errors import MissingInputError, UsageError, listing, suggestion
 from bidsdecode.plugin.registry import Choice, Registry
+from bidsdecode.plugin.spec import parse_spec
 
 LEVELS = ("participant", "group")
 SHAPE_CONDITIONS = ("target", "item", "include", "exclude", "relabel")
@@ -250,7 +251,7 @@ def _make_step(name: str, own: dict[str, Any], registry: Registry) -> Step:
     analysis = registry.choose("analysis", analyses[0])
     defaults = validate(analysis.plugin.defaults)
     if own.get("item"):
-        defaults = {"cv": "auto"} | defaults
+        defaults = {"cv": registry.default("splitter", "items")} | defaults
     settings = Settings(**(defaults | own))
     settings = replace(settings, target=tuple(dict.fromkeys(settings.target)))
     for key in ("include", "exclude", "relabel"):

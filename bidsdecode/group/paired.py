@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bidsdecode.config.specs import parse_pairs
 from bidsdecode.data.p_values import interval
 from bidsdecode.data.results import Table
 from bidsdecode.errors import DataError, UsageError, listing, suggestion
+from bidsdecode.plugin.spec import parse_pairs
 from bidsdecode.stats.signs import sign_flip_p
 
 KEYS = ("name", "task", "session", "scope", "step", "target", "model", "roi")

@@ -2,11 +2,12 @@
 
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
-from typing import Any
+from typing import TYPE_CHECKING, Any, Literal
 
 import pluggy
 
-from bidsdecode.config.settings import Settings
+if TYPE_CHECKING:
+    from bidsdecode.config.settings import Settings
 
 hookspec = pluggy.HookspecMarker("bidsdecode")
 hookimpl = pluggy.HookimplMarker("bidsdecode")
@@ -23,6 +24,8 @@ class Plugin:
     reference: a publication for the report's methods, as "Authors (year), where".
     unused: given what the factory built and the step's ``Settings``, the names of those that it
         has no use for. The core refuses a setting that no step uses.
+    default_for: the case in which it is chosen if the user names none: an estimator for a kind of
+        images, or a splitter for a step with ``--item``. Each case has one such plugin.
     """
 
     name: str
@@ -31,7 +34,8 @@ class Plugin:
     defaults: Mapping[str, Any] = field(default_factory=dict)
     version: str = ""
     reference: str = ""
-    unused: Callable[[Any, Settings], Iterable[str]] | None = None
+    unused: Callable[[Any, "Settings"], Iterable[str]] | None = None
+    default_for: Literal["", "time series", "ready-made patterns", "items"] = ""
 
 
 class Hooks:

@@ -16,9 +16,9 @@ import cloudpickle
 import pluggy
 from pydantic import TypeAdapter, ValidationError
 
-from bidsdecode.config.specs import parse_spec
 from bidsdecode.errors import MissingInputError, UsageError, listing, suggestion
 from bidsdecode.plugin.hooks import Hooks, Plugin
+from bidsdecode.plugin.spec import parse_spec
 
 log = logging.getLogger(__name__)
 
@@ -134,6 +134,16 @@ class Registry:
             example = ",".join(f"{key}=..." for key in needed)
             raise UsageError(f"The {kind} {plugin.name} needs options: {plugin.name}:{example}")
         return Choice(plugin, options)
+
+    def default(self, kind: str, case: str) -> str:
+        """The name of the plugin of this kind that was registered as ``default_for`` the case."""
+        names = [name for name, one in self.plugins[kind].items() if one.default_for == case]
+        if len(names) != 1:
+            raise UsageError(
+                f"Exactly one {kind} must be the default for {case}, and the plugins offer "
+                f"{listing(names) or 'none'}. Remove a plugin, or install bidsdecode again."
+            )
+        return names[0]
 
     def describe(self) -> str:
         """Every plugin with its summary and options, for ``--list-plugins``."""

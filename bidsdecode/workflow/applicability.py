@@ -143,7 +143,6 @@ _IDLE: dict[str, tuple[Any, ...]] = {
     "high_pass": (0,),
     "hrf_shift": (0,),
     "selector": (("none",),),
-    "cv": ("auto",),
     "permutations": (0,),
 }
 
@@ -164,6 +163,8 @@ def require_applicable(now: Situation) -> None:
         for name in step.asked:
             value = getattr(step.settings, name)
             if value in (FIELDS[name].default, *_IDLE.get(name, ())):
+                continue
+            if name == "cv" and step.splitter.plugin.default_for:
                 continue
             alike = [one for one in steps if getattr(one.settings, name) == value]
             if all(reasons := [obstacle(name, one, now) for one in alike]):

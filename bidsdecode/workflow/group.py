@@ -10,7 +10,6 @@ import pandas as pd
 
 from bidsdecode.config.recipe import Recipe, label, make_layer, make_recipe, shared_settings
 from bidsdecode.config.settings import FIELDS, Settings
-from bidsdecode.config.specs import parse_spec
 from bidsdecode.data import notes
 from bidsdecode.data.geometry import Geometry
 from bidsdecode.data.results import Outcome, Results, Table
@@ -28,6 +27,7 @@ from bidsdecode.outputs.provenance import command_line, describe_methods, likene
 from bidsdecode.outputs.reader import Saved, find_saved, stamp
 from bidsdecode.outputs.writer import require_free, saving
 from bidsdecode.plugin.registry import Registry
+from bidsdecode.plugin.spec import parse_spec
 from bidsdecode.runtime.workers import Workers
 from bidsdecode.workflow import memory
 from bidsdecode.workflow.across import run_across

@@ -199,7 +199,8 @@ def _settled(recipe: Recipe, sources: list[Source]) -> Recipe:
     """The recipe, with the estimator and the tasks that these runs call for."""
     settings, source = recipe.settings, sources[0]
     tasks = tuple(dict.fromkeys(one.task for one in sources))
-    name = settings.estimator or ("betas" if source.ready_made else "lss")
+    images = "ready-made patterns" if source.ready_made else "time series"
+    name = settings.estimator or recipe.registry.default("estimator", images)
     estimator = recipe.registry.choose("estimator", name).build()
     if getattr(estimator, "ready_made", False) != source.ready_made:
         raise UsageError(f"--estimator {name} cannot read {source.images[0].name}. Leave it out.")

@@ -18,6 +18,11 @@ _REFERENCES = {
     "correlation": "Haxby et al. (2001), Science 293, 2425–2430",
     "searchlight": "Kriegeskorte, Goebel and Bandettini (2006), PNAS 103, 3863–3868",
 }
+_DEFAULT_FOR: dict[str, Any] = {
+    "lss": "time series",
+    "betas": "ready-made patterns",
+    "auto": "items",
+}
 _WHOLE_SPHERES = {"defaults": {"selector": "none"}}
 
 
@@ -30,6 +35,7 @@ def _plugins(*rows: tuple[str, str, str], **more: dict[str, Any]) -> list[Plugin
             f"{__name__}.{factory}",
             reference=_REFERENCES.get(name, ""),
             unused=partial(unused_settings, name),
+            default_for=_DEFAULT_FOR.get(name, ""),
             **more.get(name, {}),
         )
         for name, factory, summary in rows

@@ -106,7 +106,7 @@ def test_generated_by_may_be_one_object(tmp_path, asked):
 
 def test_a_description_that_pybids_cannot_read_is_named(tmp_path):
     add_run(tmp_path)
-    about = {"DatasetType": "derivative", "GeneratedBy": ["SPM"]}
+    about = {"DatasetType": "derivative", "GeneratedBy": [12]}
     put(tmp_path / PREP, "dataset_description.json", about)
     with pytest.raises(BidsdecodeError, match=r"cannot read .*dataset_description\.json"):
         sources(tmp_path)
