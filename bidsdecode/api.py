@@ -122,7 +122,7 @@ def decode(
     with pool_of(recipe.settings.dask_scheduler), notes.collect() as results.notes:
         workers = Workers(worker_count(recipe.settings.nprocs))
         for step in recipe.steps:
-            regions = locate_regions(step.settings, None, None).read(geometry)
+            regions = locate_regions(step.settings, step.lobes, None, None).read(geometry)
             joined = features.join(table, step.settings) if features else table
             study = make_study(
                 step,

@@ -7,6 +7,7 @@ from bidsdecode.config.settings import Settings
 from bidsdecode.data.arrays import Floats, Ints, Texts, spread
 from bidsdecode.data.geometry import Geometry, Points, Volume
 from bidsdecode.data.grayordinates import Grayordinates, Mesh
+from bidsdecode.data.lobes import Lobes
 from bidsdecode.data.p_values import binomial_p, p_value
 from bidsdecode.data.patterns import Patterns, Region
 from bidsdecode.data.results import Figure, Map, Results, Table
@@ -26,7 +27,6 @@ from bidsdecode.evaluation.size import Need, Size
 from bidsdecode.evaluation.study import Study
 from bidsdecode.group.gathered import Gathered
 from bidsdecode.group.maps import map_inference, maps_across
-from bidsdecode.inputs.regions.lobes import LOBES
 from bidsdecode.inputs.tables.features import Features, read_features
 from bidsdecode.inputs.tables.sheet import read_table
 from bidsdecode.outputs.formats import write_table

@@ -10,6 +10,7 @@ from typing import Any
 
 from bidsdecode.config.settings import FIELDS, Settings, flag, is_repeated, validate
 from bidsdecode.config.specs import parse_named_path, parse_values
+from bidsdecode.data.lobes import Lobes
 from bidsdecode.errors import MissingInputError, UsageError, listing, suggestion
 from bidsdecode.plugin.registry import Choice, Registry
 from bidsdecode.plugin.spec import parse_spec
@@ -36,6 +37,7 @@ class Step:
     selectors: tuple[Choice, ...]
     decoder: Choice
     splitter: Choice
+    lobes: Lobes
     asked: tuple[str, ...] = ()
 
     @property
@@ -264,7 +266,10 @@ def _make_step(name: str, own: dict[str, Any], registry: Registry) -> Step:
         getattr(c.build(), "across_participants", False) for c in (splitter, analysis, *selectors)
     ):
         level = "group"
-    return Step(name, level or "participant", settings, analysis, selectors, decoder, splitter)
+    lobes = registry.choose("lobes", registry.default("lobes", "atlases")).build()
+    return Step(
+        name, level or "participant", settings, analysis, selectors, decoder, splitter, lobes
+    )
 
 
 def _require_label(text: str, what: str) -> None:

@@ -21,6 +21,7 @@ from bidsdecode.estimation.shift import Shift, choose_shift, evidence
 from bidsdecode.estimation.variety import variety
 from bidsdecode.inputs.images.volumes import read_volumes
 from bidsdecode.inputs.runs import Run
+from bidsdecode.plugin.contract import traits_of
 from bidsdecode.runtime.workers import Workers
 
 log = logging.getLogger(__name__)
@@ -109,7 +110,7 @@ def estimate(
 ) -> Estimates:
     """The patterns of these runs, at those of the ``sites`` that are usable in all of them."""
     tasks = [request.run.source.task for request in requests]
-    timed = getattr(estimator, "uses_hrf", False)
+    timed = traits_of(estimator).uses_hrf
     search = timed and settings.hrf_shift == "auto"
     shifts = dict.fromkeys(tasks, Shift(given_shift(settings.hrf_shift), "", []))
     starts = np.cumsum([0, *(request.count for request in requests)])
@@ -220,8 +221,8 @@ def _estimate_run(
     operator = operator_of(estimator, design, request)
     kept = np.asarray(~np.isnan(operator).any(axis=1))
     values = series.apply(np.nan_to_num(operator)) if request.count else series.values[:0]
-    if hasattr(estimator, "scale"):
-        scale = estimator.scale(design, series)
+    if scale_of := traits_of(estimator).scale:
+        scale = scale_of(design, series)
         usable &= scale > 0
         values /= np.where(scale > 0, scale, 1).astype(np.float32)
     motion = None

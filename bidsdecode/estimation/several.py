@@ -18,6 +18,7 @@ from bidsdecode.estimation.estimate import (
     read_series,
 )
 from bidsdecode.estimation.shift import Shift
+from bidsdecode.plugin.contract import traits_of
 from bidsdecode.runtime.workers import Workers
 
 
@@ -39,8 +40,7 @@ def estimate_each(
         series, usable = read_series(request.run, sites, settings.smoothing)
         own, found = deepcopy(estimators), shifts[request.run.source.task].seconds
         seconds = [
-            found if getattr(one, "uses_hrf", False) else given_shift(settings.hrf_shift)
-            for one in own
+            found if traits_of(one).uses_hrf else given_shift(settings.hrf_shift) for one in own
         ]
         designs = {shift: make_design(request, settings.high_pass, shift) for shift in set(seconds)}
         operators = np.array(

@@ -6,12 +6,11 @@ import numpy as np
 
 from bidsdecode.data.arrays import Ints
 from bidsdecode.data.geometry import Geometry
+from bidsdecode.data.lobes import Lobes
 from bidsdecode.data.patterns import Region
 from bidsdecode.data.results import Map
 from bidsdecode.errors import DataError
-from bidsdecode.inputs.regions.lobes import LOBES, is_grey
-
-_CODES = ("not grey matter", *LOBES, "")
+from bidsdecode.inputs.regions.anatomy import is_grey
 
 
 def annotated(geometry: Geometry, regions: list[Region]) -> Geometry:
@@ -32,21 +31,25 @@ def grey_matter(regions: list[Region]) -> Ints | None:
     return np.sort(np.concatenate(grey)) if parcels else None
 
 
-def lobe_map(regions: list[Region], size: int) -> Map:
+def lobe_map(regions: list[Region], size: int, lobes: Lobes) -> Map:
     """Carries a participant's own segmentation to the group level."""
-    values = np.zeros(size, np.float32)
+    values, codes = np.zeros(size, np.float32), _codes(lobes)
     for region in (one for one in regions if one.source == "atlas" and is_grey(one.name)):
-        values[region.features] = _CODES.index(region.lobe if region.lobe in LOBES else "")
-    text = ", ".join(f"{code}: {name or 'other grey matter'}" for code, name in enumerate(_CODES))
+        values[region.features] = codes.index(region.lobe if region.lobe in lobes.names else "")
+    text = ", ".join(f"{code}: {name or 'other grey matter'}" for code, name in enumerate(codes))
     return Map("lobe", values, text, averaged=False)
 
 
-def majority_lobes(maps: list[np.ndarray]) -> list[Region]:
+def majority_lobes(maps: list[np.ndarray], lobes: Lobes) -> list[Region]:
     """Regions from the participants' ``lobe_map``: each feature goes where most put it."""
-    stack = np.concatenate(maps)
-    winner = np.argmax([(stack == code).sum(axis=0) for code in range(len(_CODES))], axis=0)
+    stack, codes = np.concatenate(maps), _codes(lobes)
+    winner = np.argmax([(stack == code).sum(axis=0) for code in range(len(codes))], axis=0)
     return [
         Region(name or "other", np.flatnonzero(winner == code), "atlas", name)
-        for code, name in enumerate(_CODES)
+        for code, name in enumerate(codes)
         if code and (winner == code).any()
     ]
+
+
+def _codes(lobes: Lobes) -> tuple[str, ...]:
+    return ("not grey matter", *lobes.names, "")

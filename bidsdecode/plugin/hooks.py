@@ -25,7 +25,7 @@ class Plugin:
     unused: given what the factory built and the step's ``Settings``, the names of those that it
         has no use for. The core refuses a setting that no step uses.
     default_for: the case in which it is chosen if the user names none: an estimator for a kind of
-        images, or a splitter for a step with ``--item``. Each case has one such plugin.
+        images, a splitter for a step with ``--item``, or the lobes of atlases. Each case has one.
     """
 
     name: str
@@ -35,7 +35,7 @@ class Plugin:
     version: str = ""
     reference: str = ""
     unused: Callable[[Any, "Settings"], Iterable[str]] | None = None
-    default_for: Literal["", "time series", "ready-made patterns", "items"] = ""
+    default_for: Literal["", "time series", "ready-made patterns", "items", "atlases"] = ""
 
 
 class Hooks:
@@ -69,4 +69,9 @@ class Hooks:
     @hookspec
     def bidsdecode_presets(self) -> Iterable[Plugin]:
         """Factories that return the path of a settings file."""
+        return ()
+
+    @hookspec
+    def bidsdecode_lobes(self) -> Iterable[Plugin]:
+        """Factories that return ``Lobes``. The one that is the default for atlases is used."""
         return ()

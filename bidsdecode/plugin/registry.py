@@ -29,6 +29,7 @@ KINDS = {
     "splitter": "bidsdecode_splitters",
     "analysis": "bidsdecode_analyses",
     "preset": "bidsdecode_presets",
+    "lobes": "bidsdecode_lobes",
 }
 _WORDS = {"true": True, "false": False, "none": None}
 

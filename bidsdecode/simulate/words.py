@@ -8,7 +8,6 @@ import pandas as pd
 
 from bidsdecode.data.arrays import Floats, Ints
 from bidsdecode.data.geometry import Volume
-from bidsdecode.inputs.regions.lobes import LOBES
 from bidsdecode.simulate.scanner import Experiment, Rng, blob
 
 _NOUNS = {
@@ -31,6 +30,7 @@ _FAVOURED = {
     "manipulation": ("tools", "kitchen utensils", "man-made objects"),
     "eating": ("vegetables", "kitchen utensils"),
 }
+_PARCELS = ("frontal", "parietal", "temporal", "occipital", "fusiform")
 #: In halves of the brain's extent.
 _LOCATIONS = {
     "shelter": [(-0.3, -0.1, -0.7), (0.3, -0.3, 0.65), (0.75, -0.2, -0.15)],
@@ -84,7 +84,7 @@ class Words(Experiment):
         )
         x, y, z = (brain.coordinates / np.abs(brain.coordinates).max(axis=0)).T
         lobe = np.select([y > 0.35, y < -0.55, z > 0.2, np.abs(x) > 0.52], [0, 3, 1, 2], 4)
-        names = [f"{name} {side}" for name in LOBES for side in ("left", "right")]
+        names = [f"{name} {side}" for name in _PARCELS for side in ("left", "right")]
         centres = [
             (name, *brain.coordinates[one].mean(axis=0))
             for name, parts in self._blobs(brain).items()
@@ -93,7 +93,7 @@ class Words(Experiment):
         return {
             "atlas.nii.gz": brain.image(1.0 + 2 * lobe + (x > 0)),
             "atlas.tsv": pd.DataFrame(
-                {"index": range(1, 11), "name": names, "lobe": np.repeat(LOBES, 2)}
+                {"index": range(1, 11), "name": names, "lobe": np.repeat(_PARCELS, 2)}
             ),
             "features.tsv": ratings.reset_index(),
             "factors.tsv": factors.reset_index(),

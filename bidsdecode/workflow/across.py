@@ -82,12 +82,12 @@ def _run_step(
 ) -> Results:
     geometry, own_atlas = patterns.geometry, has_own_atlas(step.settings)
     shared = replace(step.settings, atlas=None) if own_atlas else step.settings
-    regions = locate_regions(shared, None, saved[0].about["Space"]).read(geometry)
+    regions = locate_regions(shared, step.lobes, None, saved[0].about["Space"]).read(geometry)
     lobes = [
         (one, entry) for one in saved for entry in one.entries("map") if entry["Stat"] == "lobe"
     ]
     if own_atlas and lobes:
-        regions += majority_lobes([one.values(entry, geometry) for one, entry in lobes])
+        regions += majority_lobes([one.values(entry, geometry) for one, entry in lobes], step.lobes)
     work = work_folder(step.settings, saved[0].root)
     study = make_study(step, patterns, regions, workers, features, work)
     scope = "across" if study.splitter.across_participants else "within"

@@ -11,6 +11,7 @@ from bidsdecode.errors import UsageError
 from bidsdecode.estimation.leakage import MOST_EVENTS
 from bidsdecode.evaluation.size import CELL, Need, Size
 from bidsdecode.outputs.reader import Saved
+from bidsdecode.plugin.contract import traits_of
 from bidsdecode.runtime.allowance import MB, available_bytes
 from bidsdecode.runtime.workers import worker_count
 
@@ -36,11 +37,11 @@ def for_estimation(size: Size, high_pass: float, seconds: float) -> Need:
 
 def for_step(step: Step, size: Size) -> Need:
     """The patterns, and what the analysis says that it needs; else as much as plain decoding."""
-    analysis = step.analysis.build()
-    if hasattr(analysis, "memory"):
+    analysis = traits_of(step.analysis.build())
+    if analysis.memory:
         own = analysis.memory(size)
     else:
-        own = size.fitting() if "decoder" in getattr(analysis, "ignores", ()) else size.decoding(0)
+        own = size.fitting() if "decoder" in analysis.ignores else size.decoding(0)
     return Need(4 * (size.trials + 300) * size.features) + own
 
 

@@ -193,9 +193,8 @@ def _analyse(
             study = replace(study, reestimate=again)
             results.extend(run_step(step, study))
         if plan.segmentation:
-            results.maps.append(
-                lobe_map(plan.segmentation.read(patterns.geometry), len(patterns.geometry))
-            )
+            parcels = plan.segmentation.read(patterns.geometry)
+            results.maps.append(lobe_map(parcels, len(patterns.geometry), plan.segmentation.lobes))
     results.notes = found
     own = {**recipe.given, "participant_label": plan.destination.participant}
     about = {

@@ -30,6 +30,7 @@ from bidsdecode.inputs.tables.features import Features
 from bidsdecode.inputs.tables.pooling import agree_on_spelling, require_clear_numbers
 from bidsdecode.outputs.names import Destination
 from bidsdecode.outputs.writer import require_free
+from bidsdecode.plugin.contract import traits_of
 from bidsdecode.runtime.files import require
 from bidsdecode.runtime.workers import Workers
 from bidsdecode.workflow.applicability import Situation, require_applicable
@@ -167,15 +168,19 @@ def _check(plan: Plan, features: Features | None) -> None:
             features.require_items(study.trials, step.settings)
         tables = (source.events for source in sources)
         require_clear_numbers(study.trials, step.settings.target, tables, features)
-        analysis = step.analysis.build()
-        plan.problems[step.name] = analysis.problems(study) if hasattr(analysis, "problems") else []
+        problems_of = traits_of(step.analysis.build()).problems
+        plan.problems[step.name] = problems_of(study) if problems_of else []
         review_rows(step, plan.seen_by(step, events), plan.problems[step.name], settings.per)
         plan.regions[step.name] = locate_regions(
-            step.settings, plan.destination.participant, sources[0].space, sources[0].segmentation
+            step.settings,
+            step.lobes,
+            plan.destination.participant,
+            sources[0].space,
+            sources[0].segmentation,
         )
     for step in (step for step in recipe.steps_at("group") if has_own_atlas(step.settings)):
         where = plan.destination.participant, sources[0].space, sources[0].segmentation
-        own = locate_regions(replace(step.settings, mask=()), *where)
+        own = locate_regions(replace(step.settings, mask=()), step.lobes, *where)
         plan.segmentation = own if own.atlas else None
     for request in plan.requests:
         if len(request.run.times):
@@ -202,7 +207,7 @@ def _settled(recipe: Recipe, sources: list[Source]) -> Recipe:
     images = "ready-made patterns" if source.ready_made else "time series"
     name = settings.estimator or recipe.registry.default("estimator", images)
     estimator = recipe.registry.choose("estimator", name).build()
-    if getattr(estimator, "ready_made", False) != source.ready_made:
+    if traits_of(estimator).ready_made != source.ready_made:
         raise UsageError(f"--estimator {name} cannot read {source.images[0].name}. Leave it out.")
     return replace(recipe, settings=replace(settings, estimator=name, task_id=tasks))
 

@@ -19,6 +19,7 @@ from bidsdecode.estimation.shift import event_kinds
 from bidsdecode.estimation.targets import Target
 from bidsdecode.evaluation.trend import shared_trend
 from bidsdecode.inputs.filters import select_events
+from bidsdecode.plugin.contract import traits_of
 from bidsdecode.runtime.checkpoints import digest
 from bidsdecode.workflow.plan import Plan
 
@@ -35,14 +36,14 @@ def safeguarded(plan: Plan, estimator: Any) -> list[Request]:
     sizes = [len(request.pattern) for request in requests]
     run_of = np.repeat(np.arange(len(requests)), sizes)
     tasks = [request.run.source.task for request in requests]
-    for runs in members(codes(tasks)) if getattr(estimator, "uses_hrf", False) else ():
+    for runs in members(codes(tasks)) if traits_of(estimator).uses_hrf else ():
         rows = np.isin(run_of, runs)
         own = [replace(target, labels=target.labels[rows]) for target in targets]
         columns = {name: texts[rows] for name, texts in plan.events.columns.items()}
         modelled = _model_task([requests[n] for n in runs], columns, own, estimator, settings)
         for number, request in zip(runs, modelled):
             requests[number] = request
-    if settings.per == "condition" and getattr(estimator, "uses_hrf", False):
+    if settings.per == "condition" and traits_of(estimator).uses_hrf:
         requests = _with_trend(requests, plan.events, targets[0])
     return _level(plan, requests, targets, estimator)
 
@@ -87,7 +88,7 @@ def _model_task(
         for request in singly
     ]
     separation = Separation()
-    if getattr(estimator, "separate", False):
+    if traits_of(estimator).separate:
         separation = choose_separation(designs, columns, targets, estimator)
         _explain(requests[0].run.source.task, separation)
     kinds = event_kinds(designs, targets[0].decoded)

@@ -22,6 +22,7 @@ _DEFAULT_FOR: dict[str, Any] = {
     "lss": "time series",
     "betas": "ready-made patterns",
     "auto": "items",
+    "five": "atlases",
 }
 _WHOLE_SPHERES = {"defaults": {"selector": "none"}}
 
@@ -184,3 +185,8 @@ def bidsdecode_presets() -> list[Plugin]:
         ("just2010", "just2010:preset", "every analysis of Just et al. (2010)"),
         ("barbu2014", "barbu2014:preset", "every analysis of Barbu et al. (2014)"),
     )
+
+
+@hookimpl
+def bidsdecode_lobes() -> list[Plugin]:
+    return _plugins(("five", "selectors.lobes:five_lobes", "the lobes of Just et al. (2010)"))

@@ -6,6 +6,7 @@ import shutil
 import pytest
 
 from bidsdecode import BidsdecodeError, Settings
+from bidsdecode.data.lobes import Lobes
 from bidsdecode.inputs.bids.dataset import Dataset
 from bidsdecode.inputs.bids.requirements import require_aligned
 from bidsdecode.inputs.regions.masks import locate_regions, table_of
@@ -204,7 +205,9 @@ def test_an_atlas_takes_its_own_table_or_none(tmp_path, image, table):
 
 def test_an_atlas_of_another_template(tmp_path, caplog):
     def locate(template, space):
-        locate_regions(Settings(atlas=str(put(tmp_path, f"tpl-{template}_dseg.nii"))), "7", space)
+        locate_regions(
+            Settings(atlas=str(put(tmp_path, f"tpl-{template}_dseg.nii"))), Lobes(), "7", space
+        )
 
     locate("MNIInfant_cohort-2", "MNIInfant+2")
     locate("fsaverage_den-10k", "fsaverage5")

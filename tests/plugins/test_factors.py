@@ -6,10 +6,11 @@ from statsmodels.multivariate.factor_rotation import rotate_factors
 
 import bidsdecode
 from bidsdecode import Volume
-from bidsdecode.inputs.regions.lobes import freesurfer_names, is_grey, lobe_of
+from bidsdecode.inputs.regions.anatomy import freesurfer_names, is_grey
 from bidsdecode.simulate import Words, simulate
 from bidsdecode_plugins.just2010.locations import Grid, Location
 from bidsdecode_plugins.just2010.principal_axis import factor
+from bidsdecode_plugins.selectors.lobes import five_lobes
 from tests.plugins.just import SCANNER, WordStudy
 from tests.support import QUICK, edit_table, one, read_tsv, value
 
@@ -97,7 +98,7 @@ def test_clusters_and_cuboids_by_hand():
     ],
 )
 def test_lobes_from_the_names_of_three_atlases(lobe, names):
-    assert {lobe_of(name) for name in names.split(",")} == {lobe}
+    assert {five_lobes().of(name) for name in names.split(",")} == {lobe}
     assert all(map(is_grey, names.split(",")))
 
 

@@ -7,6 +7,7 @@ from bidsdecode.config.recipe import Recipe
 from bidsdecode.errors import DataError, UsageError, listing
 from bidsdecode.inputs.bids.sources import Source
 from bidsdecode.inputs.regions.masks import locate_regions, names_lobes
+from bidsdecode.plugin.contract import traits_of
 
 log = logging.getLogger(__name__)
 
@@ -36,10 +37,10 @@ def require_lobes(recipe: Recipe, source: Source) -> None:
     """Refuse a step whose plugins say ``needs_lobes`` when no atlas will name any."""
     lacking: dict[str, list[str]] = {"participant": [], "group": []}
     for step in recipe.steps:
-        if any(getattr(choice.build(), "needs_lobes", False) for choice in step.choices):
+        if any(traits_of(choice.build()).needs_lobes for choice in step.choices):
             where = source.entities["subject"], source.space, source.segmentation
-            atlas = locate_regions(step.settings, *where).atlas
-            if not (atlas and names_lobes(atlas)):
+            atlas = locate_regions(step.settings, step.lobes, *where).atlas
+            if not (atlas and names_lobes(atlas, step.lobes)):
                 lacking[step.level].append(step.name)
     cause = (
         f"needs lobes, and no atlas in {source.space} space names any. Pass an --atlas whose table "

@@ -13,6 +13,7 @@ from bidsdecode.config.specs import parse_named_path
 from bidsdecode.data.arrays import Floats
 from bidsdecode.data.geometry import Geometry, Volume
 from bidsdecode.data.grayordinates import Grayordinates
+from bidsdecode.data.lobes import Lobes
 from bidsdecode.data.patterns import Region
 from bidsdecode.data.trials import members
 from bidsdecode.errors import DataError, UsageError, listing
@@ -20,7 +21,7 @@ from bidsdecode.inputs.bids.layout import parse_name
 from bidsdecode.inputs.bids.variants import is_common, space_of, stated_space
 from bidsdecode.inputs.images.opening import open_image, readable
 from bidsdecode.inputs.images.surfaces import is_surface, sample_surface, surface_labels
-from bidsdecode.inputs.regions.lobes import freesurfer_names, lobe_of
+from bidsdecode.inputs.regions.anatomy import freesurfer_names
 from bidsdecode.inputs.tables.sheet import read_table
 from bidsdecode.runtime.files import absence, require
 
@@ -34,6 +35,7 @@ class RegionFiles:
     masks: dict[str, Path]
     atlas: Path | None
     threshold: float | None
+    lobes: Lobes
 
     @property
     def paths(self) -> list[Path]:
@@ -41,7 +43,7 @@ class RegionFiles:
 
     def read(self, geometry: Geometry) -> list[Region]:
         regions = [self._mask(name, path, geometry) for name, path in self.masks.items()]
-        regions += _atlas(self.atlas, geometry) if self.atlas else []
+        regions += _atlas(self.atlas, geometry, self.lobes) if self.atlas else []
         names = [region.name for region in regions]
         if repeated := sorted({name for name in self.masks if names.count(name) > 1}):
             raise UsageError(f"The atlas also has {listing(repeated)}. Use --mask NAME=FILE.")
@@ -68,7 +70,11 @@ class RegionFiles:
 
 
 def locate_regions(
-    settings: Settings, participant: str | None, space: str | None, segmentation: Path | None = None
+    settings: Settings,
+    lobes: Lobes,
+    participant: str | None,
+    space: str | None,
+    segmentation: Path | None = None,
 ) -> RegionFiles:
     """Expand the paths, and refuse files whose names say that they are for other data."""
     masks: dict[str, Path] = {}
@@ -79,7 +85,7 @@ def locate_regions(
         masks[name] = _expand(template, participant, space)
     atlas = _expand(settings.atlas, participant, space) if settings.atlas else None
     atlas = atlas or (segmentation if settings.atlas_as == "mask" else None)
-    files = RegionFiles(masks, atlas, settings.mask_threshold)
+    files = RegionFiles(masks, atlas, settings.mask_threshold, lobes)
     # A dry run needs only that the files are listed, and not their content.
     require(
         *(path for path in files.paths if not settings.dry_run or absence(path) == "is missing")
@@ -151,11 +157,12 @@ def _check_template(path: Path, template: str, space: str) -> None:
     log.warning("%s Versions of MNI152 differ by a few millimetres.", cause)
 
 
-def names_lobes(atlas: Path) -> bool:
+def names_lobes(atlas: Path, lobes: Lobes) -> bool:
     """Whether any region of the atlas has a lobe. One that is not fetched yet is trusted."""
-    return bool(absence(atlas)) or any(
-        lobe for _, lobe in (_described(atlas) or _standard_names(atlas)).values()
-    )
+    if absence(atlas):
+        return True
+    described = _described(atlas, lobes) or _standard_names(atlas, lobes)
+    return any(lobe for _, lobe in described.values())
 
 
 def table_of(atlas: Path) -> Path | None:
@@ -181,29 +188,29 @@ def table_of(atlas: Path) -> Path | None:
     return closest.path if closest else None
 
 
-def _described(atlas: Path) -> dict[int, tuple[str, str]]:
+def _described(atlas: Path, lobes: Lobes) -> dict[int, tuple[str, str]]:
     """Each index's name and lobe, from the atlas's table or from the file itself."""
-    described = _atlas_table(atlas)
+    described = _atlas_table(atlas, lobes)
     if is_surface(atlas) and not described:
-        return {key: (name, lobe_of(name)) for key, name in surface_labels(atlas).items() if key}
+        return {key: (name, lobes.of(name)) for key, name in surface_labels(atlas).items() if key}
     return described
 
 
-def _standard_names(atlas: Path) -> dict[int, tuple[str, str]]:
+def _standard_names(atlas: Path, lobes: Lobes) -> dict[int, tuple[str, str]]:
     """FreeSurfer's grey matter, if the file's name says that it is ``aparc+aseg``."""
     names = freesurfer_names() if re.search(r"aparc\+?aseg", atlas.name) else {}
-    return {index: (name, lobe_of(name)) for index, name in names.items()}
+    return {index: (name, lobes.of(name)) for index, name in names.items()}
 
 
-def _atlas(path: Path, geometry: Geometry) -> list[Region]:
+def _atlas(path: Path, geometry: Geometry, lobes: Lobes) -> list[Region]:
     values = sample(path, geometry)
     if np.abs(values - values.round()).max() > 1e-3:
         raise DataError(f"{path} has fractional values, so it is not an atlas of labels.")
     indices, inverse = np.unique(values.round().astype(int), return_inverse=True)
     limits.check(len(indices), limits.REGIONS, "labels", path)
-    described = _described(path)
+    described = _described(path, lobes)
     found = {int(index): rows for index, rows in zip(indices, members(inverse)) if index}
-    if not described and (described := _standard_names(path)):
+    if not described and (described := _standard_names(path, lobes)):
         found = {index: rows for index, rows in found.items() if index in described}
     elif not described:
         log.info("%s has no table beside it, so its regions are named by number.", path.name)
@@ -224,18 +231,18 @@ def _atlas(path: Path, geometry: Geometry) -> list[Region]:
     return regions
 
 
-def _atlas_table(atlas: Path) -> dict[int, tuple[str, str]]:
+def _atlas_table(atlas: Path, lobes: Lobes) -> dict[int, tuple[str, str]]:
     """Each index's name and lobe."""
     path = table_of(atlas)
     if path is None:
         return {}
     sheet = read_table(path, ("index", "name", "lobe"))
     indices, names = sheet.numbers("index"), sheet.texts("name").tolist()
-    lobes = [lobe_of(name) for name in names]
+    found = [lobes.of(name) for name in names]
     if "lobe" in sheet.cells:
-        lobes = [lobe_of(text) or text.lower() for text in sheet.texts("lobe").tolist()]
+        found = [lobes.of(text) or text.lower() for text in sheet.texts("lobe").tolist()]
     described: dict[int, tuple[str, str]] = {}
-    for line, index, name, lobe in zip(sheet.lines, indices, names, lobes):
+    for line, index, name, lobe in zip(sheet.lines, indices, names, found):
         if index % 1 != 0 or int(index) in described:
             raise DataError(f"{path}, line {line}: each index must be a whole number, used once.")
         described[int(index)] = (name or str(int(index)), lobe)

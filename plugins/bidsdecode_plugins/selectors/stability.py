@@ -7,9 +7,10 @@ import numpy as np
 import pandas as pd
 from pydantic import PositiveInt
 
-from bidsdecode import LOBES, Batch, Floats, Fold, Geometry, Ints, Trials, UsageError, codes
+from bidsdecode import Batch, Floats, Fold, Geometry, Ints, Trials, UsageError, codes
 from bidsdecode_plugins.selectors.base import Selector, best, best_of
 from bidsdecode_plugins.selectors.held_out import Stack, by_training_group, require_presentations
+from bidsdecode_plugins.selectors.lobes import LOBES
 
 
 class Stability(Selector):

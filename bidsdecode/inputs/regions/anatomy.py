@@ -1,24 +1,12 @@
-"""The five lobes of Just et al. (2010), and grey matter, from the names of an atlas's regions.
-
-It knows the names of AAL, Harvard-Oxford and FreeSurfer's aparc. The first rule that fits decides.
-"""
+"""Which of an atlas's regions are grey matter, and FreeSurfer's names for them."""
 
 import re
 
-LOBES = ("frontal", "parietal", "temporal", "occipital", "fusiform")
+from bidsdecode.data.lobes import letters_of
 
 _NOT_GREY = (
     r"whitematter|^wm|ventricle|latvent|csf|vessel|choroid|chiasm|^cc|callosum|brainstem|unknown"
 )
-_RULES = {
-    "": r"cerebel|vermis|cingul|insula|^acc",
-    "fusiform": r"fusiform|parahippocampal",
-    "parietal": r"parietal|postcentral|supramarginal|angular|precune|paracentral",
-    "temporal": r"temporal|heschl|planum|bankssts|entorhinal",
-    "occipital": r"occipital|calcarine|cune|lingual",
-    "frontal": r"frontal|precentral|supp.*motor|juxtapositional|rolandic|opercul|rectus|olfactory"
-    r"|subcallosal|parsorbitalis|parstriangularis|^ofc",
-}
 _APARC = """bankssts caudalanteriorcingulate caudalmiddlefrontal corpuscallosum cuneus entorhinal
 fusiform inferiorparietal inferiortemporal isthmuscingulate lateraloccipital lateralorbitofrontal
 lingual medialorbitofrontal middletemporal parahippocampal paracentral parsopercularis parsorbitalis
@@ -37,14 +25,8 @@ _NUCLEI = {
 }
 
 
-def lobe_of(name: str) -> str:
-    """One of ``LOBES``, or "" for a region in none of them."""
-    letters = _letters(name)
-    return next((lobe for lobe, rule in _RULES.items() if re.search(rule, letters)), "")
-
-
 def is_grey(name: str) -> bool:
-    return not re.search(_NOT_GREY, _letters(name))
+    return not re.search(_NOT_GREY, letters_of(name))
 
 
 def freesurfer_names() -> dict[int, str]:
@@ -59,7 +41,3 @@ def freesurfer_names() -> dict[int, str]:
         for name, indices in _NUCLEI.items()
         for side, index in zip(("Left", "Right"), indices)
     }
-
-
-def _letters(name: str) -> str:
-    return re.sub("[^a-z]", "", name.lower())
