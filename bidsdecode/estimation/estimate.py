@@ -1,6 +1,5 @@
 """Streams each run once through its estimator's operator."""
 
-import logging
 from collections.abc import Sequence
 from copy import deepcopy
 from dataclasses import dataclass, replace
@@ -23,8 +22,6 @@ from bidsdecode.inputs.images.volumes import read_volumes
 from bidsdecode.inputs.runs import Run
 from bidsdecode.plugin.contract import traits_of
 from bidsdecode.runtime.workers import Workers
-
-log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True, eq=False)

@@ -26,20 +26,14 @@ def overview(rows: list[Row], labels: list[str], figure: Any) -> None:
         own = [(place, row) for place, row in enumerate(rows) if row.score.model == model]
         colour, at = COLOURS[number % len(COLOURS)], [place for place, _ in own]
         axes.hlines(at, *np.transpose([row.interval for _, row in own]), color=colour)
-        name = (
-            model
-            if len(models) > 1
-            else "score, with 95% interval"
-            if np.isfinite(own[0][1].interval[0])
-            else "score"
-        )
+        name = "score, with 95% interval" if np.isfinite(own[0][1].interval[0]) else "score"
         axes.plot(
             [row.score.value for _, row in own],
             at,
             _MARKERS[number % 6],
             color=colour,
             markersize=5,
-            label=name,
+            label=model if len(models) > 1 else name,
         )
     axes.plot(
         [row.score.chance for row in rows],
