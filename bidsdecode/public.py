@@ -15,14 +15,13 @@ from bidsdecode.data.scores import Score, mean_score
 from bidsdecode.data.trials import Trials, codes, members, numbers
 from bidsdecode.errors import BidsdecodeError, DataError, UsageError
 from bidsdecode.estimation.design import Design, Series
-from bidsdecode.evaluation.batch import Batch, Others, Scorer, SetBatch
+from bidsdecode.evaluation.batch import Batch, SetBatch, TrainingParticipants
 from bidsdecode.evaluation.evaluation import Evaluation
 from bidsdecode.evaluation.folds import Fold, Splitter, group_means
 from bidsdecode.evaluation.metrics import chance, has_every_class, rank_accuracy
 from bidsdecode.evaluation.model import Model
 from bidsdecode.evaluation.permutations import Permutations
 from bidsdecode.evaluation.problem import Problem
-from bidsdecode.evaluation.searchlight import compact
 from bidsdecode.evaluation.size import Need, Size
 from bidsdecode.evaluation.study import Study
 from bidsdecode.group.gathered import Gathered
@@ -30,6 +29,18 @@ from bidsdecode.group.maps import map_inference, maps_across
 from bidsdecode.inputs.tables.features import Features, read_features
 from bidsdecode.inputs.tables.sheet import read_table
 from bidsdecode.outputs.formats import write_table
+from bidsdecode.plugin.contract import (
+    Analysis,
+    Decoder,
+    Estimator,
+    FastDecoder,
+    FastSearchlight,
+    FastSelector,
+    Scorer,
+    Selector,
+    Traits,
+    traits_of,
+)
 from bidsdecode.report.brains import outlines
 from bidsdecode.report.canvas import COLOURS
 from bidsdecode.runtime.workers import in_threads

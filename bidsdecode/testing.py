@@ -100,13 +100,8 @@ def check_analysis(spec: str, plugin_dirs: Dirs = (), **settings: Any) -> None:
 
 
 def without_fast_paths(estimator: Any) -> Any:
-    """The same estimator, with its batch methods hidden from the engine."""
-
-    def absent(self: Any) -> None:
-        raise AttributeError
-
-    hidden = dict.fromkeys(("batch", "select_batch", "batch_sets"), property(absent))
-    return type("Plain", (type(estimator),), hidden)(**clone(estimator).get_params(deep=False))
+    """The same estimator as a subclass, which does not inherit its fast paths."""
+    return type("Plain", (type(estimator),), {})(**clone(estimator).get_params(deep=False))
 
 
 def _study(settings: dict[str, Any], patterns: Patterns) -> tuple[Step, Study]:

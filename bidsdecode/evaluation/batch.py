@@ -1,19 +1,10 @@
-"""The optional fast paths that a selector or a decoder may offer.
-
-The engine falls back on ``fit`` without them, and the two must agree: ``bidsdecode.testing``
-checks that.
-
-- A selector may have ``select_batch(batch)``. It returns the features kept, indexed by labeling
-  and then by fold, as sorted column numbers, or None for all.
-- A decoder may have ``batch(X)``, which sees no labels and returns a ``Scorer``. If the
-  decoder sets ``thread_safe``, short jobs call one scorer from several threads.
-- A decoder may have ``batch_sets(batch)``, for searchlights. It returns the scores as (classes of
-  one labeling after another, test trials of one fold after another, sets), or None to decline.
-"""
+"""What the fast paths of selectors and decoders are given. ``plugin/contract.py`` declares them."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from typing import Any, Protocol
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
 
 from bidsdecode.data.arrays import Floats, Ints
 from bidsdecode.data.geometry import Geometry
@@ -27,8 +18,8 @@ Support = Ints | None
 class Batch:
     """Many selections to make at once. Each may use the labels of its fold's training rows only.
 
-    X: (trials, features). labels: (labelings, trials), class numbers; -1 is unlabelled.
-    For a continuous target they are its values, and ``n_classes`` is 0.
+    X: (trials, features). labels: (labelings, trials), class numbers; -1 is unlabelled or withheld.
+    For a continuous target they are its values, NaN if withheld, and ``n_classes`` is 0.
     trials: the table under each labeling. others: the participants that a fold does not test.
     """
 
@@ -38,16 +29,18 @@ class Batch:
     folds: Sequence[Fold]
     trials: Sequence[Trials]
     geometry: Geometry
-    others: Callable[[Fold], "Others"]
+    others: Callable[[Fold], "TrainingParticipants"]
 
 
 @dataclass(frozen=True, eq=False)
-class Others:
+class TrainingParticipants:
     """The participants whom a fold does not test, for a model that must come from other people.
 
-    rows: each one's rows of X and of ``trials``, which has the true labels. The fold's
-    ``held_out`` items are among those rows, and must not be used.
-    memo: for work that folds can share; it lasts for one cross-validation.
+    X: (everyone's trials, features). trials: their table, with the true labels. What the tested
+        participants were shown is blank, unless the selector declares "shared_folds".
+    rows: each training participant's rows of X and of ``trials``.
+    held_out: the fold's held-out items. They are among those rows, and must not be used.
+    memo: for work that the folds of such a selector share; it lasts for one cross-validation.
     """
 
     X: Floats
@@ -72,14 +65,19 @@ class SetBatch:
     sets: Any
 
 
-class Scorer(Protocol):
-    """Fits and tests a decoder under many labelings of one fold."""
+def training_labels(labels: Ints, train: Ints) -> Ints:
+    """The labels, (labelings, trials), with all but the rows ``train`` withheld."""
+    known = np.full_like(labels, np.nan if labels.dtype.kind == "f" else -1)
+    known[:, train] = labels[:, train]
+    return known
 
-    def __call__(
-        self, train: Ints, test: Ints, labels: Ints, n_classes: int, weigh: bool
-    ) -> tuple[Floats, Floats | None]:
-        """labels: (labelings, training trials), each with every class present.
 
-        Returns the class scores, (labelings, test trials, classes), and if ``weigh`` is set and
-        the decoder is linear, the weights under the first labeling, (classes, features).
-        """
+def training_table(trials: Trials, train: Ints) -> Trials:
+    """The trials, with the label, item and columns of all but the rows ``train`` withheld."""
+    known = np.bincount(train, minlength=len(trials)) > 0
+    return replace(
+        trials,
+        label=np.where(known, trials.label, ""),
+        item=np.where(known, trials.item, ""),
+        columns={name: np.where(known, values, "") for name, values in trials.columns.items()},
+    )

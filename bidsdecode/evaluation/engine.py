@@ -1,6 +1,6 @@
 """The one cross-validation engine. It fits every step on training trials alone."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, reduce
 from operator import add
@@ -11,14 +11,21 @@ from bidsdecode.data.arrays import Floats, Ints
 from bidsdecode.data.geometry import Geometry
 from bidsdecode.data.trials import Trials, codes, members
 from bidsdecode.errors import DataError, UsageError
-from bidsdecode.evaluation.batch import Batch, Others, Scorer, Support
+from bidsdecode.evaluation.batch import (
+    Batch,
+    Support,
+    TrainingParticipants,
+    training_labels,
+    training_table,
+)
 from bidsdecode.evaluation.columns import by_feature, take_rows
 from bidsdecode.evaluation.evaluation import Evaluation, FoldFit
 from bidsdecode.evaluation.folds import Fold
 from bidsdecode.evaluation.metrics import Errors, Sums, Tally, has_every_class
-from bidsdecode.evaluation.model import UNSEEN, Fitted, Model
+from bidsdecode.evaluation.model import UNSEEN, Fitted, Model, Offers, asked_for
 from bidsdecode.evaluation.permutations import Permutations
 from bidsdecode.evaluation.problem import Problem
+from bidsdecode.plugin.contract import Scorer, traits_of
 from bidsdecode.runtime.workers import Workers
 
 # Task sizes are fixed, so that results do not depend on the number of workers.
@@ -27,7 +34,6 @@ _FAST_FITS_PER_TASK = 1024
 _PLAIN_FITS_PER_TASK = 32
 SCORES_PER_TASK = 2**23
 _VALUES_WORTH_A_POOL = 10**7
-_VALUES_WORTH_PROCESSES = 10**9
 
 
 def cross_validate(
@@ -45,11 +51,13 @@ def cross_validate(
 
     tests: other patterns of the same trials, shaped as X, on which to test instead.
     """
-    model = model if problem.values is None else model.for_regression()
+    model = model.for_target(continuous=problem.values is not None)
     job = Job(X, geometry, problem, model, permutations, unmerged, tests)
     n_labelings = len(job.labels)
-    workers = _suited(workers, job)
-    if model.selectors and hasattr(model.selectors[0], "select_batch"):
+    # Factorising a fold costs about as much as one labeling for every eight dimensions.
+    if job.has_fast_decoder and X.size * (n_labelings + min(X.shape) // 8) < _VALUES_WORTH_A_POOL:
+        workers = Workers(1)
+    if job.has_fast_selector:
         parts = chunks(n_labelings, max(1, min(128, _SELECTIONS_PER_TASK // len(problem.folds))))
         done = workers.map(job.select, parts, label and f"{label}, selecting")
         job.supports = [supports for part in done for supports in part]
@@ -61,6 +69,9 @@ def cross_validate(
 
     largest = max(len(fold.tested) for fold in problem.folds) * max(len(problem.classes), 1)
     together = job.has_fast_decoder and not job.model.selectors and not selections
+    if together and any(fold.is_plain for fold in problem.folds):
+        # Made before the workers are forked, it is shared by them all.
+        _ = job.scorer
     size = _FAST_FITS_PER_TASK if together else _PLAIN_FITS_PER_TASK
     parts = chunks(n_labelings, max(1, min(size, SCORES_PER_TASK // largest)))
     tasks = [(fold, part) for fold in range(len(problem.folds)) for part in parts]
@@ -79,18 +90,8 @@ def cross_validate(
     )
 
 
-def _suited(workers: Workers, job: "Job") -> Workers:
-    """Starting processes can take longer than a short job does."""
-    # Factorising a fold costs about as much as one labeling for every eight dimensions.
-    values = job.X.size * (len(job.labels) + min(job.X.shape) // 8)
-    if values < _VALUES_WORTH_A_POOL and job.has_fast_decoder:
-        return Workers(1)
-    short = len(job.labels) == 1 or values < _VALUES_WORTH_PROCESSES
-    safe = getattr(job.model.decoder, "thread_safe", False) and not job.model.selectors
-    return replace(workers, threads=short and safe)
-
-
 def chunks(count: int, size: int) -> list[range]:
+    """The numbers below ``count``, in ranges of at most ``size``."""
     return [range(start, min(start + size, count)) for start in range(0, count, size)]
 
 
@@ -109,50 +110,49 @@ class Job:
     tests: Floats | None = None
     supports: Sequence[Sequence[Support]] = field(default_factory=list)
     by_feature: Floats | None = None
-    scorers: list[Scorer] = field(default_factory=list)
 
     @cached_property
-    def everyone(self) -> Others:
+    def everyone(self) -> TrainingParticipants:
         X, trials = self.X, self.problem.trials
         if self.unmerged is not None and self.problem.unmerged is not None:
             X, trials = self.unmerged, self.problem.unmerged
         rows = {str(trials.participant[own[0]]): own for own in members(codes(trials.participant))}
-        return Others(X, trials, rows, (), {})
+        return TrainingParticipants(X, trials, rows, (), {})
 
     @cached_property
     def labels(self) -> Ints:
         return self.permutations.apply(self.problem.truth)
 
-    @property
+    @cached_property
     def has_fast_decoder(self) -> bool:
-        return hasattr(self.model.decoder, "batch")
+        return "batch" in traits_of(self.model.decoder).fast_paths
 
     @property
-    def scorer(self) -> Scorer:
-        """Threads that ask at once all get the first one made, and so share its work."""
-        if not self.scorers:
-            self.scorers.append(self._make_scorer())
-        return self.scorers[0]
+    def has_fast_selector(self) -> bool:
+        return any("select_batch" in traits_of(one).fast_paths for one in self.model.selectors[:1])
 
-    def _make_scorer(self) -> Scorer:
+    @cached_property
+    def scorer(self) -> tuple[Scorer, Ints, Ints]:
+        """The scorer that folds share, and each trial's row in it when it trains and is tested."""
+        rows = np.arange(len(self.X))
         if self.tests is None:
-            return self.model.decoder.batch(self.X)
+            return self.model.decoder.batch(self.X), rows, rows
         trained = np.unique(np.concatenate([fold.train for fold in self.problem.folds]))
         tested = np.unique(np.concatenate([fold.test for fold in self.problem.folds]))
-        stacked = self.model.decoder.batch(np.concatenate([self.X[trained], self.tests[tested]]))
+        scorer = self.model.decoder.batch(np.concatenate([self.X[trained], self.tests[tested]]))
+        return scorer, trained.searchsorted(rows), len(trained) + tested.searchsorted(rows)
 
-        def scorer(
-            train: Ints, test: Ints, labels: Ints, n_classes: int, weigh: bool
-        ) -> tuple[Floats, Floats | None]:
-            places = trained.searchsorted(train), len(trained) + tested.searchsorted(test)
-            return stacked(*places, labels, n_classes, weigh)
-
-        return scorer
-
-    def others(self, fold: Fold) -> Others:
+    def others(self, fold: Fold) -> TrainingParticipants:
         tested = set(self.problem.trials.participant[fold.test].tolist())
         rows = {who: own for who, own in self.everyone.rows.items() if who not in tested}
         return replace(self.everyone, rows=rows, held_out=fold.held_out)
+
+    def others_alone(self, fold: Fold, support: Support = None) -> TrainingParticipants:
+        """As ``others``, on these features, and without what the tested participants were shown."""
+        own = self.others(fold)
+        known = np.flatnonzero(np.isin(own.trials.participant, list(own.rows)))
+        X = own.X if support is None else own.X.take(support, axis=1)
+        return replace(own, X=X, trials=training_table(own.trials, known), memo={})
 
     def batch(self, part: range, folds: Sequence[Fold]) -> Batch:
         tables = [self.permutations.table(self.problem.trials, index) for index in part]
@@ -161,15 +161,26 @@ class Job:
             self.X, self.labels[part], n_classes, folds, tables, self.geometry, self.others
         )
 
-    def select(self, part: range) -> Sequence[Sequence[Support]]:
-        return self.model.selectors[0].select_batch(self.batch(part, self.problem.folds))
+    def select(self, part: range, folds: Sequence[Fold] = ()) -> Sequence[Sequence[Support]]:
+        """By labeling and fold, what the first selector keeps; by default in all folds."""
+        selector, batch = self.model.selectors[0], self.batch(part, folds or self.problem.folds)
+        if "shared_folds" in traits_of(selector).fast_paths:
+            return selector.select_batch(batch)
+        by_fold = []
+        for fold in batch.folds:
+            labels = training_labels(batch.labels, fold.train)
+            tables = [training_table(trials, fold.train) for trials in batch.trials]
+            own = replace(
+                batch, labels=labels, folds=[fold], trials=tables, others=self.others_alone
+            )
+            by_fold.append([kept for (kept,) in selector.select_batch(own)])
+        return list(zip(*by_fold))
 
     def select_only(self, folds: Sequence[Fold]) -> list[Support]:
         """The features that the selectors keep in each fold, under the true labels."""
         selectors, supports = self.model.selectors, list[Support]([None] * len(folds))
-        if selectors and hasattr(selectors[0], "select_batch"):
-            supports = selectors[0].select_batch(self.batch(range(1), folds))[0]
-            selectors = selectors[1:]
+        if self.has_fast_selector:
+            supports, selectors = list(self.select(range(1), folds)[0]), selectors[1:]
         for number, fold in enumerate(folds if selectors else ()):
             X = take_rows(self._columns(supports[number]), fold.train)
             supports[number] = self._fit(Model(selectors, None), X, fold, 0, supports[number])[1]
@@ -191,8 +202,11 @@ class Job:
         scores = np.empty((len(part), len(fold.tested), max(n_classes, 1)))
         first = None
         if together.any():
-            scores[together], weights = self.scorer(
-                fold.train, fold.test, training[together], n_classes, part.start == 0
+            scorer, as_training, as_test = self.scorer
+            rows = as_training[fold.train], as_test[fold.test]
+            asked = asked_for(scorer, self._offers(fold, np.array(part)[together], None))
+            scores[together], weights = scorer(
+                *rows, training[together], n_classes, part.start == 0, **asked
             )
             first = FoldFit(scores[0].copy(), np.arange(self.X.shape[1]), weights)
         for row in np.flatnonzero(~together):
@@ -242,9 +256,9 @@ class Job:
         X, train, test = self._laid_out(support, fold, index, fast)
         y, n_classes = self.labels[index, fold.train], len(self.problem.classes)
         if fast:
-            scores, weights = self.model.decoder.batch(X)(
-                train, test, y[None], n_classes, index == 0
-            )
+            scorer = self.model.decoder.batch(X)
+            asked = asked_for(scorer, self._offers(fold, [index], support))
+            scores, weights = scorer(train, test, y[None], n_classes, index == 0, **asked)
             return FoldFit(
                 scores[0], np.arange(X.shape[1]) if support is None else support, weights
             )
@@ -257,20 +271,24 @@ class Job:
         self, model: Model, X: Floats, fold: Fold, index: int, support: Support
     ) -> tuple[Fitted, Support]:
         """X: the fold's training patterns. Also returns the features kept, among all."""
-
-        def others() -> Others:
-            own = self.others(fold)
-            return own if support is None else replace(own, X=own.X.take(support, axis=1), memo={})
-
-        def trials() -> Trials:
-            return self.permutations.table(self.problem.trials, index).take(fold.train)
-
-        geometry = self.geometry if support is None else self.geometry.take(support)
-        fitted = model.fit(
-            X,
-            self.labels[index, fold.train],
-            geometry,
-            {"trials": trials, "others": others, "continuous": lambda: not self.problem.classes},
-        )
+        offers = self._offers(fold, [index], support)
+        one_table = {"trials": lambda: offers["trials"]()[0]}
+        y = self.labels[index, fold.train]
+        fitted = model.fit(X, y, offers["geometry"](), offers | one_table)
         kept = fitted.features
         return fitted, kept if kept is None or support is None else support[kept]
+
+    def _offers(self, fold: Fold, labelings: Iterable[int], support: Support) -> Offers:
+        """What may be asked for in one fold, on these features. None of it holds a test label."""
+
+        def trials() -> list[Trials]:
+            tables = (self.permutations.table(self.problem.trials, index) for index in labelings)
+            own, train = self.problem.trials.take(fold.train), fold.train
+            return [replace(own, label=one.label[train], item=one.item[train]) for one in tables]
+
+        return {
+            "trials": trials,
+            "geometry": lambda: self.geometry if support is None else self.geometry.take(support),
+            "others": lambda: self.others_alone(fold, support),
+            "continuous": lambda: not self.problem.classes,
+        }

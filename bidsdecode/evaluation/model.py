@@ -1,17 +1,21 @@
 """Selectors and a decoder, fitted together on one fold's training trials."""
 
+import inspect
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 from sklearn.base import clone, is_regressor
-from sklearn.utils.validation import has_fit_parameter
+from sklearn.pipeline import Pipeline
 
 from bidsdecode.data.arrays import Floats, Ints
 from bidsdecode.data.geometry import Geometry
 from bidsdecode.errors import DataError, UsageError
+from bidsdecode.plugin.contract import traits_of
 
+#: What a ``fit`` or a scorer may ask for by name. Each is made only when it is asked for.
 Offers = dict[str, Callable[[], Any]]
 #: The score of a class that the decoder was never shown.
 UNSEEN = -1e30
@@ -24,25 +28,31 @@ class Model:
     selectors: tuple[Any, ...]
     decoder: Any
 
-    def for_regression(self) -> "Model":
-        """With a regressor: the decoder itself, or the one that it names as its twin."""
-        if is_regressor(self.decoder):
+    def for_target(self, continuous: bool) -> "Model":
+        """With a decoder that suits the target: the same one, or the regressor that is its twin."""
+        if is_regressor(self.decoder) == continuous:
             return self
-        if not hasattr(self.decoder, "regressor"):
+        name, twin = type(self.decoder).__name__, traits_of(self.decoder).regressor
+        if not continuous:
             raise UsageError(
-                f"The target is continuous, and {type(self.decoder).__name__} only classifies. "
-                "Use --decoder ridge, or --target-type classes."
+                f"The target has classes, and {name} is a regressor. Choose a classifier, or "
+                "pass --target-type continuous."
             )
-        return Model(self.selectors, self.decoder.regressor())
+        if twin is None:
+            raise UsageError(
+                f"The target is continuous, and {name} only classifies. Leave out --decoder, "
+                "choose one that can regress, or pass --target-type classes."
+            )
+        return Model(self.selectors, twin())
 
     def fit(self, X: Floats, y: Ints, geometry: Geometry | None, offers: Offers) -> "Fitted":
-        """Fit on training data alone. An estimator gets the geometry, and any of the ``offers``,
-        if its ``fit`` has a parameter of that name."""
+        """Fit on training data alone: X, (trials, features), on ``geometry``, and y, (trials,)."""
         offers = offers | {"geometry": lambda: geometry}
         selectors: list[Any] = []
         features: Ints | None = np.arange(X.shape[1])
         for prototype in self.selectors:
             selector = _fit(prototype, X, y, offers)
+            offers["others"] = partial(_transformed, offers["others"], selector)
             selectors.append(selector)
             if hasattr(selector, "get_support") and features is not None:
                 kept = selector.get_support(indices=True)
@@ -108,8 +118,32 @@ def _both_classes(values: Floats) -> Floats:
     return np.stack([-values, values]) / 2 if values.ndim == 1 else values
 
 
-def _fit(prototype: Any, X: Floats, y: Ints, offered: Offers) -> Any:
-    asked = {name: give() for name, give in offered.items() if has_fit_parameter(prototype, name)}
+def asked_for(function: Callable[..., Any], offers: Offers) -> dict[str, Any]:
+    """The offers that ``function`` names among its arguments."""
+    names = inspect.signature(function).parameters
+    return {name: give() for name, give in offers.items() if name in names}
+
+
+def _transformed(others: Callable[[], Any], selector: Any) -> Any:
+    """The training participants, with the columns that come out of ``selector``."""
+    before = others()
+    return replace(before, X=selector.transform(before.X), memo={})
+
+
+def _fit_arguments(estimator: Any, offers: Offers) -> dict[str, Any]:
+    if not isinstance(estimator, Pipeline):
+        return asked_for(estimator.fit, offers)
+    arguments = {}
+    for name, step in estimator.steps:
+        if step not in (None, "passthrough"):
+            own = _fit_arguments(step, offers)
+            arguments |= {f"{name}__{key}": value for key, value in own.items()}
+            # Later steps have other columns, which only the pipeline knows.
+            offers = {key: offers[key] for key in ("trials", "continuous")}
+    return arguments
+
+
+def _fit(prototype: Any, X: Floats, y: Ints, offers: Offers) -> Any:
     estimator = clone(prototype)
-    estimator.fit(X, y, **asked)
+    estimator.fit(X, y, **_fit_arguments(estimator, offers))
     return estimator

@@ -87,7 +87,7 @@ def class_numbers(labels: Texts, classes: list[str]) -> Ints:
     return np.array([number.get(name, -1) for name in labels.tolist()], dtype=np.intp)
 
 
-def pose(
+def make_problem(
     trials: Trials,
     target: str,
     splitter: Splitter,

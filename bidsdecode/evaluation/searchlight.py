@@ -1,21 +1,26 @@
 """Cross-validation in the neighbourhood of every feature."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
+from scipy.sparse import csr_array
 
 from bidsdecode.data.arrays import Floats, Ints
 from bidsdecode.data.geometry import Geometry
-from bidsdecode.evaluation.batch import SetBatch
+from bidsdecode.evaluation.batch import SetBatch, training_labels
 from bidsdecode.evaluation.engine import chunks, cross_validate
 from bidsdecode.evaluation.metrics import Tally
 from bidsdecode.evaluation.model import UNSEEN, Model
 from bidsdecode.evaluation.permutations import Permutations
 from bidsdecode.evaluation.problem import Problem
+from bidsdecode.plugin.contract import traits_of
 from bidsdecode.runtime.workers import Workers
+
+#: From some features, and a sparse (sets, those features) CSR array, to values (..., sets).
+Measure = Callable[[Ints, Any], Floats]
 
 _SCORES_AT_ONCE = 2**22
 _CLASSES_AT_ONCE = 96
@@ -36,7 +41,6 @@ class Searchlight:
     problems: Sequence[Problem]
     permutations: Sequence[Permutations]
     model: Model
-    radius: float
     metric: str
     apart: bool = False
 
@@ -64,33 +68,31 @@ class Searchlight:
         plain_folds = all(fold.is_plain for fold in self.problems[0].folds)
         return (
             all(self.n_classes)
-            and hasattr(self.model.decoder, "batch_sets")
+            and "batch_sets" in traits_of(self.model.decoder).fast_paths
             and not self.model.selectors
             and plain_folds
         )
 
     def load_kernels(self) -> None:
-        """Decode one set, so that forked workers need not each compile or load the code."""
+        """Decode one feature, so that forked workers need not each compile or load the code."""
         if self._has_fast_path:
-            self._fast(self.geometry.neighbours(self.radius, np.arange(1)), 1)
+            self._fast(np.arange(1), csr_array(np.ones((1, 1), bool)), 1)
 
-    def tasks(self) -> list[Ints]:
-        """The centres, in compact patches whose neighbourhoods overlap."""
-        size = _PLAIN_CENTRES_PER_TASK
-        if self._has_fast_path:
-            tested = sum(len(fold.test) for fold in self.problems[0].folds)
-            classes = min(self.n_classes.sum(), max(_CLASSES_AT_ONCE, self.n_classes.max()))
-            size = min(_FAST_CENTRES_PER_TASK, max(1, _SCORES_AT_ONCE // (tested * classes)))
-        return self.geometry.patches(size)
+    @property
+    def spheres_per_task(self) -> int:
+        if not self._has_fast_path:
+            return _PLAIN_CENTRES_PER_TASK
+        tested = sum(len(fold.test) for fold in self.problems[0].folds)
+        classes = min(self.n_classes.sum(), max(_CLASSES_AT_ONCE, self.n_classes.max()))
+        return int(min(_FAST_CENTRES_PER_TASK, max(1, _SCORES_AT_ONCE // (tested * classes))))
 
-    def __call__(self, centres: Ints) -> Floats:
-        """The metric, (labelings, parts, centres)."""
-        sets = self.geometry.neighbours(self.radius, centres)
-        values = self._fast(sets, len(self.labels)) if self._has_fast_path else None
-        if values is None:
-            members = np.split(sets.indices, sets.indptr[1:-1])
-            values = np.stack([self._plain(features) for features in members], axis=-1)
-        return values.astype(np.float32)
+    def __call__(self, used: Ints, sets: Any) -> Floats:
+        """The metric, (labelings, parts, sets): a ``Measure``."""
+        values = self._fast(used, sets, len(self.labels)) if self._has_fast_path else None
+        if values is not None:
+            return values
+        members = np.split(used[sets.indices], sets.indptr[1:-1])
+        return np.stack([self._plain(features) for features in members], axis=-1)
 
     def _plain(self, features: Ints) -> Floats:
         X = np.ascontiguousarray(self.by_feature[features].T)
@@ -106,13 +108,12 @@ class Searchlight:
             [np.column_stack([part.metric(self.metric) for part in own]) for own in tallies]
         )
 
-    def _fast(self, sets: Any, labelings: int) -> Floats | None:
-        used, local = compact(sets)
+    def _fast(self, used: Ints, sets: Any, labelings: int) -> Floats | None:
         X, folds = self.by_feature[used].T, self.problems[0].folds
         values = np.empty((labelings, len(set(self.parts)), sets.shape[0]))
         for part in chunks(len(values), max(1, _CLASSES_AT_ONCE // self.n_classes.max())):
-            batch = SetBatch(X, self.labels[part], self.n_classes[part], folds, local)
-            scores = self.model.decoder.batch_sets(batch)
+            batch = SetBatch(X, self.labels[part], self.n_classes[part], folds, sets)
+            scores = set_scores(self.model.decoder, batch)
             if scores is None:
                 return None
             for row, own in zip(part, np.split(scores, np.cumsum(batch.n_classes)[:-1])):
@@ -134,14 +135,26 @@ class Searchlight:
         return np.array([tally.metric(self.metric) for tally in tallies.values()])
 
 
-def compact(sets: Any) -> tuple[Ints, Any]:
-    """The features that the sets use, and the sets numbered by those alone."""
+def set_scores(decoder: Any, batch: SetBatch) -> Floats | None:
+    """``decoder.batch_sets``, without each fold's test labels unless it shares work over folds."""
+    if "shared_folds" in traits_of(decoder).fast_paths:
+        return decoder.batch_sets(batch)
+    each = [
+        decoder.batch_sets(replace(batch, labels=training_labels(batch.labels, f.train), folds=[f]))
+        for f in batch.folds
+    ]
+    return None if any(own is None for own in each) else np.concatenate(each, axis=1)
+
+
+def measure_round(measure: Measure, geometry: Geometry, radius: float, centres: Ints) -> Floats:
+    """The measure in the neighbourhood of each of the ``centres``, (..., centres)."""
+    sets = geometry.neighbours(radius, centres)
     held, number = np.zeros(sets.shape[1], bool), np.empty(sets.shape[1], np.int32)
     held[sets.indices] = True
     used = np.flatnonzero(held)
     number[used] = np.arange(len(used))
     parts = sets.data, number.take(sets.indices), sets.indptr.astype(np.int32)
-    return used, type(sets)(parts, shape=(sets.shape[0], len(used)))
+    return measure(used, csr_array(parts, (len(centres), len(used)))).astype(np.float32)
 
 
 def share_work(first: Problem, second: Problem) -> bool:

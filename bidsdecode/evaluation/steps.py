@@ -17,7 +17,8 @@ from bidsdecode.evaluation.checks import check_design
 from bidsdecode.evaluation.folds import WithinEach
 from bidsdecode.evaluation.model import Model
 from bidsdecode.evaluation.parcels import annotated, grey_matter
-from bidsdecode.evaluation.study import Study, included_trials
+from bidsdecode.evaluation.study import Study
+from bidsdecode.inputs.filters import select_trials
 from bidsdecode.inputs.tables.features import Features
 from bidsdecode.runtime.checkpoints import Checkpoints
 from bidsdecode.runtime.workers import Workers
@@ -37,10 +38,11 @@ def make_study(
     features: Features | None = None,
     work_dir: Path | None = None,
 ) -> Study:
+    """Build the step's plugins and filter its trials. work_dir: where checkpoints are kept."""
     settings = step.settings
     patterns = _at_ordinary_size(patterns)
     features = features.matched(patterns.trials, settings) if features else None
-    included, trials = included_trials(patterns.trials, settings)
+    included, trials = select_trials(patterns.trials, settings)
     selectors = tuple(_seeded(choice.build(), settings.random_seed) for choice in step.selectors)
     model = Model(selectors, _seeded(step.decoder.build(), settings.random_seed))
     patterns = replace(patterns, geometry=annotated(patterns.geometry, regions))
@@ -52,8 +54,10 @@ def make_study(
             for region in regions
             if region.source != "atlas"
         ]
-        for empty in (region.name for region in regions if not len(region.features)):
-            raise DataError(f'The mask "{empty}" has no grey matter. Check it against the atlas.')
+        if empty := [region.name for region in regions if not len(region.features)]:
+            raise DataError(
+                f'The mask "{empty[0]}" has no grey matter. Check it against the atlas.'
+            )
     regions = regions or [Region("brain", np.arange(len(patterns.geometry)), "brain")]
     splitter = step.splitter.build()
     if len(set(trials.participant)) > 1 and not splitter.across_participants:

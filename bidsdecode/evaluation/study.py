@@ -1,7 +1,8 @@
 """What an analysis is given: the data of one step, and the core's services."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any, TypeVar
 
 import numpy as np
@@ -21,8 +22,8 @@ from bidsdecode.evaluation.folds import Fold, Splitter, group_means
 from bidsdecode.evaluation.model import Model
 from bidsdecode.evaluation.normalize import normalize
 from bidsdecode.evaluation.permutations import Permutations, permute, shuffles
-from bidsdecode.evaluation.problem import Problem, pose
-from bidsdecode.evaluation.searchlight import Searchlight, share_work
+from bidsdecode.evaluation.problem import Problem, make_problem
+from bidsdecode.evaluation.searchlight import Measure, Searchlight, measure_round, share_work
 from bidsdecode.inputs.filters import select_trials
 from bidsdecode.inputs.tables.features import Features
 from bidsdecode.runtime.checkpoints import Checkpoints
@@ -33,9 +34,16 @@ T = TypeVar("T")
 
 @dataclass(frozen=True, eq=False)
 class Study:
-    """patterns: every trial, not yet normalised. trials: those that pass the filters, relabelled.
+    """The data of one step, with the services that fit models without leaks.
 
+    An analysis usually asks for a ``problem``, its ``values`` and its ``permutations``, and hands
+    them to ``cross_validate`` or ``searchlight``.
+
+    patterns: every trial, not yet normalised.
+    trials: those that pass the filters, relabelled. included: (trials,), their rows of ``patterns``.
     regions: the masks and atlas regions, or the whole brain when none was given.
+    settings, model, splitter: what the user chose for this step.
+    workers: runs tasks in parallel. features: the table of ``--features``.
     """
 
     patterns: Patterns
@@ -63,7 +71,7 @@ class Study:
 
     def with_patterns(self, patterns: Patterns) -> "Study":
         """This study on other patterns with the same features, such as some of its own."""
-        included, trials = included_trials(patterns.trials, self.settings)
+        included, trials = select_trials(patterns.trials, self.settings)
         return replace(self, patterns=patterns, trials=trials, included=included)
 
     def split_by(self, splitter: Splitter) -> "Study":
@@ -78,7 +86,9 @@ class Study:
         complete: require every class in every training fold.
         numeric: allow a continuous target.
         """
-        return pose(self.trials, target, self.splitter, self.settings, labels, complete, numeric)
+        return make_problem(
+            self.trials, target, self.splitter, self.settings, labels, complete, numeric
+        )
 
     def values(self, problem: Problem, source: Floats | None = None) -> Floats:
         """The problem's normalised patterns, (trials, features).
@@ -184,8 +194,8 @@ class Study:
         return list(self.workers.map(task, parts, label))
 
     def _unmerged(self, problem: Problem, region: Region | None, model: Model) -> Floats | None:
-        trials = problem.unmerged
-        if trials is None or not any(has_fit_parameter(one, "others") for one in model.selectors):
+        trials, steps = problem.unmerged, (*model.selectors, model.decoder)
+        if trials is None or not any(has_fit_parameter(one, "others") for one in steps):
             return None
         apart = replace(problem, merged=None, strata=trials.runs(), y=np.zeros(len(trials), int))
         return self._within(self.values(apart), region)[0]
@@ -196,6 +206,33 @@ class Study:
         if not len(region.features):
             raise DataError(f"The region '{region.name}' holds no voxel of the brain mask.")
         return X.take(region.features, axis=1), self.patterns.geometry.take(region.features)
+
+    def each_sphere(
+        self,
+        measure: Measure,
+        geometry: Geometry,
+        radius: float,
+        size: int,
+        inputs: Iterable[Any],
+        label: str,
+    ) -> Floats:
+        """Any measure within ``radius`` of each feature of ``geometry``, as (..., features).
+
+        measure: given ``used``, some features, and ``sets``, a sparse (spheres, used) CSR array of
+            up to ``size`` overlapping spheres, it returns (..., spheres).
+        radius: in the units of the geometry, usually mm.
+        inputs: the arrays and values on which the measure depends. Slow parts are saved under
+            them, so that a rerun resumes.
+        label: names the progress bar.
+        """
+        job = partial(measure_round, measure, geometry, radius)
+        saved = self.checkpoints.around(job, (*inputs, geometry.coordinates, radius))
+        patches, values = geometry.patches(size), np.empty(0)
+        for centres, part in zip(patches, self.workers.map(saved, patches, label)):
+            if not values.size:
+                values = np.empty((*part.shape[:-1], len(geometry)), np.float32)
+            values[..., centres] = part
+        return values
 
     def searchlight(
         self,
@@ -222,34 +259,14 @@ class Study:
             alike = [i for i, one in enumerate(problems) if i == number or share_work(first, one)]
             X = self._by_feature(first, features)
             own = [permutations[i] for i in alike]
-            job = Searchlight(
-                X,
-                geometry,
-                [problems[i] for i in alike],
-                own,
-                self.model,
-                radius,
-                metrics[number],
-                apart,
-            )
+            shared, metric = [problems[i] for i in alike], metrics[number]
+            model = self.model.for_target(continuous=not first.classes)
+            job = Searchlight(X, geometry, shared, own, model, metric, apart)
             folds = (rows for fold in first.folds for rows in (fold.train, fold.test))
-            inputs = (
-                X,
-                job.labels,
-                first.trials.item,
-                geometry.coordinates,
-                radius,
-                job.metric,
-                np.array(job.parts),
-                *folds,
-            )
-            shape = len(job.labels), len(set(job.parts)), len(features)
-            tasks, values = job.tasks(), np.empty(shape, np.float32)
-            label = f"Searchlight of {listing((problems[i].target for i in alike), 3)}"
+            inputs = X, job.labels, first.trials.item, metric, np.array(job.parts), *folds
+            label = f"Searchlight of {listing((one.target for one in shared), 3)}"
             job.load_kernels()
-            done = self.workers.map(self.checkpoints.around(job, inputs), tasks, label)
-            for centres, part in zip(tasks, done):
-                values[..., centres] = part
+            values = self.each_sphere(job, geometry, radius, job.spheres_per_task, inputs, label)
             values = values if apart else values[:, 0]
             maps |= dict(zip(alike, np.split(values, np.cumsum([len(one) + 1 for one in own]))))
         return [maps[number] for number in range(len(problems))]
@@ -266,8 +283,3 @@ class Study:
             len(features),
             self.workers,
         )
-
-
-def included_trials(trials: Trials, settings: Settings) -> tuple[Ints, Trials]:
-    """The rows that pass the filters, and their relabelled trials."""
-    return select_trials(trials, settings)

@@ -6,7 +6,7 @@ from sklearn.model_selection import LeaveOneGroupOut, cross_val_score
 
 import bidsdecode
 from bidsdecode.evaluation.permutations import permute
-from bidsdecode.evaluation.problem import pose
+from bidsdecode.evaluation.problem import make_problem
 from bidsdecode_plugins.decoders.gnb import GNB
 from bidsdecode_plugins.splitters.leave_one_out import ByRun
 from tests.null_designs import SCHEMES, null_p_values, null_patterns
@@ -14,7 +14,7 @@ from tests.support import planted
 
 
 def problem_of(trials):
-    return pose(trials, "trial_type", ByRun(), bidsdecode.Settings())
+    return make_problem(trials, "trial_type", ByRun(), bidsdecode.Settings())
 
 
 def trials_of(*orders):
@@ -120,7 +120,7 @@ def test_an_order_that_crossed_sessions_share_stays_shared():
 
     trials = trials_of(*["ABCBACCABACB"] * 2)
     trials.columns["session"] = np.repeat(["1", "2"], 12)
-    problem = pose(trials, "trial_type", Cross("session"), bidsdecode.Settings())
+    problem = make_problem(trials, "trial_type", Cross("session"), bidsdecode.Settings())
     labels = permute(problem, 20, 0).apply(problem.y)
     assert (labels[:, :12] == labels[:, 12:]).all()
 

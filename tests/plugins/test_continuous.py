@@ -118,4 +118,4 @@ def test_both_levels_and_their_reports(cli, simulated, out):
         "--name",
         "b",
         *QUICK,
-    ).refused(64, "ridge")
+    ).refused(64, "only classifies")

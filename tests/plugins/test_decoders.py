@@ -12,7 +12,7 @@ from sklearn.utils.estimator_checks import check_estimator
 from bidsdecode import testing
 from bidsdecode.data.trials import occurrences
 from bidsdecode.plugin.registry import Registry
-from bidsdecode_plugins.decoders.lda import likeliest_shrinkage
+from bidsdecode_plugins.decoders.discriminant import likeliest_shrinkage
 from tests.support import planted
 
 REGISTRY = Registry()

@@ -120,7 +120,7 @@ def test_factor_stability_takes_its_plain_path_to_the_same_result(tmp_path, monk
 
     study = WordStudy(tmp_path, participants=3, items=30, presentations=4)
     fast = study.run(selector="factor-stability", cv="presentations").frame()
-    monkeypatch.delattr(FactorStability, "select_batch")
+    monkeypatch.delattr(FactorStability, "fast_paths")
     assert study.run(selector="factor-stability", cv="presentations").frame().equals(fast)
 
 

@@ -176,11 +176,11 @@ def test_an_interrupted_searchlight_resumes(tmp_path, monkeypatch):
     monkeypatch.setattr(checkpoints, "SECONDS_WORTH_SAVING", 0)
     data, calls, compute = planted(features=60), [], Searchlight.__call__
 
-    def counted(self, centres):
-        calls.append(len(centres))
+    def counted(self, used, sets):
+        calls.append(sets.shape[0])
         if len(calls) == 2:
             raise KeyboardInterrupt
-        return compute(self, centres)
+        return compute(self, used, sets)
 
     expected = search(*data, decoder="ridge").map("accuracy").values
     monkeypatch.setattr(Searchlight, "__call__", counted)

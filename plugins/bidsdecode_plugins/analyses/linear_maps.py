@@ -5,7 +5,18 @@ from itertools import repeat
 
 import numpy as np
 
-from bidsdecode import Evaluation, Floats, Ints, Map, Model, Problem, Region, Results, Study
+from bidsdecode import (
+    Evaluation,
+    Floats,
+    Ints,
+    Map,
+    Model,
+    Problem,
+    Region,
+    Results,
+    Study,
+    traits_of,
+)
 from bidsdecode_plugins.selectors.stability import mean_stability
 
 _FOLDS_AT_ONCE = 8
@@ -38,7 +49,7 @@ def fold_maps(evaluation: Evaluation, model: Model, X: Floats, features: Ints) -
     chosen = [fit.features for fit in fits if fit.features is not None]
     if len(chosen) == len(fits) and min(map(len, chosen)) < X.shape[1]:
         maps["selection"] = np.bincount(np.concatenate(chosen), minlength=X.shape[1]) / len(fits)
-        if any(getattr(one, "uses_stability", False) for one in model.selectors):
+        if any(traits_of(one).uses_stability for one in model.selectors):
             maps["stability"] = mean_stability(X, evaluation.problem.trials, folds)
     return maps
 

@@ -15,7 +15,6 @@ from bidsdecode import (
     DataError,
     Floats,
     Gathered,
-    Geometry,
     Ints,
     Need,
     Problem,
@@ -26,7 +25,6 @@ from bidsdecode import (
     Splitter,
     Study,
     Table,
-    compact,
     sign_flip_p,
 )
 from bidsdecode_plugins.analyses.distances import Distances, Measure, Noise
@@ -194,15 +192,16 @@ class RSA:
     ) -> Results:
         geometry, X = study.patterns.geometry.take(region.features), X.take(region.features, axis=1)
         ready = [prepared(model, self.comparison) for model in models.values()]
-        job = partial(self._spheres, X, geometry, distances, ready)
-        job = study.checkpoints.around(
-            job, (X, problem.y, geometry.coordinates, *ready, *(f.train for f in problem.folds))
-        )  # type: ignore[assignment]
-        patches = geometry.patches(max(16, min(1024, _VALUES_AT_ONCE // distances.n_classes**2)))
-        values = np.concatenate(list(study.workers.map(job, patches, "RSA searchlight")), axis=1)
-        parts = np.split(
-            values[:, np.argsort(np.concatenate(patches))], np.cumsum([1, *map(len, ready)])
-        )
+
+        def measure(used: Ints, sets: Any) -> Floats:
+            vectors = _checked(distances(X.take(used, axis=1), sets))
+            own = prepared(vectors, self.comparison).T if ready else vectors
+            return np.vstack([vectors.mean(axis=1), *(model @ own for model in ready)])
+
+        inputs = X, problem.y, *ready, *(fold.train for fold in problem.folds)
+        size = max(16, min(1024, _VALUES_AT_ONCE // distances.n_classes**2))
+        values = study.each_sphere(measure, geometry, self.radius, size, inputs, "RSA searchlight")
+        parts = np.split(values, np.cumsum([1, *map(len, ready)]))
         where, results = {"target": problem.target, "roi": region.name}, Results()
         for name, own in zip(models, parts[1:]):
             results.extend(describe_map(study, region, own, "r", 0.0, where | {"model": name}))
@@ -213,21 +212,6 @@ class RSA:
             )
         )
         return results
-
-    def _spheres(
-        self,
-        X: Floats,
-        geometry: Geometry,
-        distances: Distances,
-        ready: list[Floats],
-        centres: Ints,
-    ) -> Floats:
-        used, sets = compact(geometry.neighbours(self.radius, centres))
-        vectors = _checked(distances(X.take(used, axis=1), sets))
-        own = prepared(vectors, self.comparison).T if ready else vectors
-        return np.vstack([vectors.mean(axis=1), *(model @ own for model in ready)]).astype(
-            np.float32
-        )
 
 
 def noise_ceiling(vectors: Floats, how: Comparison) -> dict[str, float]:

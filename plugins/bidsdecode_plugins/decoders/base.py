@@ -21,8 +21,6 @@ _VALUES_AT_ONCE = 2**20
 class Decoder(ClassifierMixin, BaseEstimator):
     """A classifier that gives each class a score."""
 
-    thread_safe = True
-
     def _learn(self, X: Floats, y: Ints, n_classes: int) -> None:
         raise NotImplementedError
 
@@ -54,6 +52,9 @@ class Decoder(ClassifierMixin, BaseEstimator):
 
 class LinearDecoder(Decoder):
     """Subclasses give ``_solver``, and may change the ``_bases`` in which it works."""
+
+    #: Whether the bases come from the inner products of the patterns as they are.
+    _uses_products = True
 
     def _solver(self, A: Floats, n_classes: int, n_features: int) -> Solver:
         """A: the training patterns in the basis, (trials, dimensions)."""
@@ -97,7 +98,8 @@ class LinearScorer:
     """Fits a linear decoder under many labelings of one fold, in bases that they share."""
 
     def __init__(self, decoder: LinearDecoder, X: Floats) -> None:
-        self.decoder, self.X, self.gram = decoder, X, Gram(X)
+        self.decoder, self.X = decoder, X
+        self.gram = Gram.for_all_folds(X) if decoder._uses_products else Gram(X)
 
     def __call__(
         self, train: Ints, test: Ints, labels: Ints, n_classes: int, weigh: bool

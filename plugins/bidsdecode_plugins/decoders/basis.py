@@ -9,7 +9,6 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import combinations, pairwise
-from threading import Lock
 
 import numpy as np
 from scipy.linalg import lapack, solve_triangular
@@ -36,7 +35,15 @@ class Gram:
     """Inner products of all patterns. Each involves two trials only, so folds can share them."""
 
     def __init__(self, X: Floats) -> None:
-        self.X, self._lock = X, Lock()
+        self.X = X
+
+    @classmethod
+    def for_all_folds(cls, X: Floats) -> "Gram":
+        """Wide patterns are multiplied now, so that forked workers need not each do it."""
+        gram = cls(X)
+        if X.shape[1] > len(X):
+            _ = gram.products
+        return gram
 
     @cached_property
     def _centred(self) -> tuple[Floats, Floats]:
@@ -46,14 +53,9 @@ class Gram:
             return self.X, np.zeros(len(centre))
         return self.X - centre, centre.astype(float)
 
-    @property
-    def products(self) -> tuple[Floats, float]:
-        """The matrix, and the size of its rounding errors."""
-        with self._lock:
-            return self._products
-
     @cached_property
-    def _products(self) -> tuple[Floats, float]:
+    def products(self) -> tuple[Floats, float]:
+        """The matrix, (trials, trials), and the size of its rounding errors."""
         X, centre = self._centred
         products = _inner_products(X)
         noise = _noise(products, X.dtype) + 1e-13 * float(centre @ centre)

@@ -14,6 +14,8 @@ class Correlation(Decoder):
     With unequal classes it also has an offset, which puts the boundaries midway between them.
     """
 
+    fast_paths = ("batch",)
+
     def _learn(self, X: Floats, y: Ints, n_classes: int) -> None:
         factors = noise_factors(X, np.arange(len(X)), y[None], n_classes)
         X = X - X.mean(axis=1, keepdims=True, dtype=float)
@@ -27,7 +29,7 @@ class Correlation(Decoder):
     def batch(self, X: Floats) -> Scorer:
         given, wide = X, X.shape[1] > len(X)
         X = X - X.mean(axis=1, keepdims=True, dtype=X.dtype if wide else float)
-        gram, lengths = Gram(X), np.einsum("ij,ij->i", X, X)
+        gram, lengths = Gram.for_all_folds(X), np.einsum("ij,ij->i", X, X)
 
         def score(
             train: Ints, test: Ints, labels: Ints, n_classes: int, weigh: bool

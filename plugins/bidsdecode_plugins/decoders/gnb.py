@@ -7,7 +7,7 @@ import numpy as np
 from bidsdecode import Floats, Ints, Scorer, SetBatch
 from bidsdecode_plugins.decoders.base import LinearDecoder, LinearScorer, Solver, class_means
 from bidsdecode_plugins.decoders.basis import Basis, Gram, Scaled
-from bidsdecode_plugins.decoders.unequal import excess_noise, noise_factors
+from bidsdecode_plugins.decoders.unequal import excess_length, noise_factors
 
 #: As a share of a feature's total variance.
 LEAST_VARIANCE = 1e-5
@@ -16,6 +16,9 @@ _FEATURES_AT_ONCE = 512
 
 class GNB(LinearDecoder):
     """Scores are log-likelihoods, up to a term that is the same for every class."""
+
+    fast_paths = ("batch", "batch_sets", "shared_folds")
+    _uses_products = False
 
     def _bases(
         self, gram: Gram, train: Ints, test: Ints, labels: Ints, n_classes: int
@@ -55,15 +58,6 @@ class GNB(LinearDecoder):
         return score
 
     def batch_sets(self, batch: SetBatch) -> Floats:
-        from bidsdecode_plugins.spheres.gnb import sphere_scores
+        from bidsdecode_plugins.decoders.spheres.gnb import sphere_scores
 
         return sphere_scores(batch, LEAST_VARIANCE)
-
-
-def excess_length(counts: Floats) -> Floats:
-    """What one feature's noise adds to the squared length of each class's mean, beyond the average.
-
-    counts: (..., classes). The feature is divided by an estimate of its SD, which adds a little.
-    """
-    trials = counts.sum(axis=-1, keepdims=True)
-    return excess_noise(counts) * trials / np.maximum(trials - counts.shape[-1] - 2, 1)

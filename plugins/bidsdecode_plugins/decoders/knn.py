@@ -12,6 +12,8 @@ from bidsdecode_plugins.decoders.unequal import excess_noise, noise_factors
 class KNN(Decoder):
     """Each of the ``k`` nearest votes with a weight inverse to the size of its class."""
 
+    fast_paths = ("batch",)
+
     def __init__(self, k: PositiveInt = 5) -> None:
         self.k = k
 
@@ -26,7 +28,7 @@ class KNN(Decoder):
         )[0]
 
     def batch(self, X: Floats) -> Scorer:
-        gram = Gram(X)
+        gram = Gram.for_all_folds(X)
 
         def score(
             train: Ints, test: Ints, labels: Ints, n_classes: int, weigh: bool

@@ -6,7 +6,7 @@ from pydantic import PositiveFloat
 from bidsdecode import Floats, Ints, SetBatch
 from bidsdecode_plugins.decoders.base import LinearDecoder, Solver, balanced_weights, indicators
 from bidsdecode_plugins.decoders.rebalance import Rebalancer
-from bidsdecode_plugins.spheres.weighted import WeightedFit, sphere_scores
+from bidsdecode_plugins.decoders.spheres.weighted import WeightedFit, sphere_scores
 
 _MEMORY = 8
 _MOST_STEPS = 1000
@@ -18,6 +18,8 @@ class Logistic(LinearDecoder):
 
     With unequal classes, the intercepts are corrected by ``Rebalancer``.
     """
+
+    fast_paths = ("batch", "batch_sets", "shared_folds")
 
     def __init__(self, C: PositiveFloat = 1.0) -> None:
         self.C = C

@@ -13,7 +13,7 @@ import numpy as np
 
 from bidsdecode import Floats, Ints
 from bidsdecode_plugins.decoders.base import Solver, class_means
-from bidsdecode_plugins.decoders.lda import Discriminant
+from bidsdecode_plugins.decoders.discriminant import Discriminant
 
 
 @dataclass

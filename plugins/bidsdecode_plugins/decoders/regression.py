@@ -17,7 +17,7 @@ class RidgeRegression(RegressorMixin, BaseEstimator):
     """Scikit-learn's ``Ridge``. alpha="auto" takes the one of highest marginal likelihood, which,
     unlike leaving one trial out, is not misled by patterns that were centred within runs."""
 
-    thread_safe = True
+    fast_paths = ("batch",)
 
     def __init__(self, alpha: Literal["auto"] | float = "auto") -> None:
         self.alpha = alpha
@@ -34,7 +34,7 @@ class RidgeRegression(RegressorMixin, BaseEstimator):
         return validate_data(self, X, reset=False) @ self.coef_ + self.intercept_
 
     def batch(self, X: Floats) -> Scorer:
-        gram = Gram(X)
+        gram = Gram.for_all_folds(X)
 
         def score(
             train: Ints, test: Ints, labels: Floats, n_classes: int, weigh: bool

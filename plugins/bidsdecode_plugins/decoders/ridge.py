@@ -21,6 +21,8 @@ class Ridge(LinearDecoder):
     alpha: "auto" is 1 for classes, and is tuned on the training trials for a continuous target.
     """
 
+    fast_paths = ("batch",)
+
     def __init__(self, alpha: Literal["auto"] | PositiveFloat = "auto") -> None:
         self.alpha = alpha
 

@@ -20,6 +20,8 @@ class SVM(LinearDecoder):
     classes the weights are still theirs, and the intercepts are corrected by ``Rebalancer``.
     """
 
+    fast_paths = ("batch", "batch_sets", "shared_folds")
+
     def __init__(
         self, C: PositiveFloat = 1.0, loss: Literal["squared_hinge", "hinge"] = "squared_hinge"
     ) -> None:
@@ -34,7 +36,7 @@ class SVM(LinearDecoder):
             if hinge:
                 solutions = np.array([hinge(*one, n_classes) for one in zip(labels, costs)])
             else:
-                from bidsdecode_plugins.decoders.squared_hinge import one_against_rest
+                from bidsdecode_plugins.kernels.squared_hinge import one_against_rest
 
                 solutions = one_against_rest(A, labels, costs, n_classes)
             return solutions[..., :-1], solutions[..., -1]
@@ -43,7 +45,7 @@ class SVM(LinearDecoder):
         return Rebalancer(A, n_classes, n_features, sides).wrap(solve)
 
     def batch_sets(self, batch: SetBatch) -> Floats | None:
-        from bidsdecode_plugins.spheres.svm import sphere_scores
+        from bidsdecode_plugins.decoders.spheres.svm import sphere_scores
 
         wide = np.diff(batch.sets.indptr).max() > max(300, len(batch.X))
         return None if self.loss == "hinge" or wide else sphere_scores(batch, self.C)

@@ -54,6 +54,15 @@ def excess_noise(counts: Floats) -> Floats:
     return variances - variances.mean(axis=-1, keepdims=True)
 
 
+def excess_length(counts: Floats) -> Floats:
+    """What one feature's noise adds to the squared length of each class's mean, beyond the average.
+
+    counts: (..., classes). The feature is divided by an estimate of its SD, which adds a little.
+    """
+    trials = counts.sum(axis=-1, keepdims=True)
+    return excess_noise(counts) * trials / np.maximum(trials - counts.shape[-1] - 2, 1)
+
+
 def look_selected(weakest: Floats, n_trials: int, n_classes: int, size: Ints | int) -> Floats:
     """Whether the weakest of ``size`` features has too large a share of variance between classes."""
     return weakest > _weakest_by_chance(n_trials, n_classes)[np.minimum(size, _MOST_TO_JUDGE)]

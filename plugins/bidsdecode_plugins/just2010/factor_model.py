@@ -83,13 +83,19 @@ class FactorModel:
         ]
 
 
+def files_beside(path: Path) -> tuple[Path, Path]:
+    """The table of clusters and the sidecar that belong to a ``*_factors.tsv``."""
+    clusters = path.with_name(path.name.removesuffix("factors.tsv") + "clusters.tsv")
+    return clusters, path.with_suffix(".json")
+
+
 def read_model(path: Path) -> FactorModel:
     """From ``*_factors.tsv``, and the ``*_clusters.tsv`` beside it."""
     if not path.name.endswith("factors.tsv"):
         raise DataError(f'{path} is not a factor model. Name a *_factors.tsv file, or "published".')
     profiles = read_features(path).numeric()
-    sheet = read_table(path.with_name(path.name.removesuffix("factors.tsv") + "clusters.tsv"))
-    sidecar = path.with_suffix(".json")
+    clusters, sidecar = files_beside(path)
+    sheet = read_table(clusters)
     about = json.loads(sidecar.read_text(encoding="utf-8-sig")) if sidecar.exists() else {}
     if about.get("ModelVersion", 1) > MODEL_VERSION:
         raise DataError(f"{path} is from a later bidsdecode. Upgrade it.")

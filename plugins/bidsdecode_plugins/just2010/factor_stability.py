@@ -16,7 +16,7 @@ from bidsdecode import (
     Fold,
     Geometry,
     Ints,
-    Others,
+    TrainingParticipants,
     Trials,
     UsageError,
     group_means,
@@ -24,6 +24,7 @@ from bidsdecode import (
 from bidsdecode_plugins.just2010.factor_model import (
     LEAST_TO_NAME,
     FactorModel,
+    files_beside,
     published_model,
     rating,
     read_model,
@@ -66,6 +67,7 @@ class FactorStability(Selector):
     """
 
     uses_stability = True
+    fast_paths = ("select_batch", "shared_folds")
 
     def __init__(
         self,
@@ -93,18 +95,23 @@ class FactorStability(Selector):
     def needs_lobes(self) -> bool:
         return not self.model
 
+    def companion_files(self) -> list[Path]:
+        if self.model in ("", "published"):
+            return []
+        return [path for path in files_beside(Path(self.model)) if path.exists()]
+
     def fit(
         self,
         X: Any,
         y: Any,
         trials: Trials | None = None,
         geometry: Geometry | None = None,
-        others: Others | None = None,
+        others: TrainingParticipants | None = None,
     ) -> Self:
         X, _ = self._validated(X, y)
         if trials is None or (others is None and not self.model):
             raise UsageError("factor-stability needs the trials, the geometry and a model.")
-        others = others or Others(X, trials, {}, (), {})
+        others = others or TrainingParticipants(X, trials, {}, (), {})
         fold = Fold("", np.arange(len(X)), np.arange(0))
         (pick,) = _pick(X, trials, [fold], self._searches([others], trials, geometry), self.k)
         self.kept_, self.model_ = pick.features, pick.model
@@ -120,7 +127,7 @@ class FactorStability(Selector):
         return [_pick(batch.X, trials, batch.folds, searches, self.k) for trials in batch.trials]
 
     def _searches(
-        self, others: list[Others], trials: Trials, geometry: Geometry | None
+        self, others: list[TrainingParticipants], trials: Trials, geometry: Geometry | None
     ) -> list[_Search]:
         grid, searches = Grid(geometry), dict[FactorModel, _Search]()
         models = self._given(others, trials) if self.model else self._made(others, geometry)
@@ -143,7 +150,7 @@ class FactorStability(Selector):
             searches[model] = _Search(model, np.concatenate(boxes), factors, places)
         return [searches[model] for model in models]
 
-    def _given(self, others: list[Others], trials: Trials) -> list[FactorModel]:
+    def _given(self, others: list[TrainingParticipants], trials: Trials) -> list[FactorModel]:
         if self.model == "published":
             return [published_model(trials, self.factors.split("+") if self.factors else [])] * len(
                 others
@@ -165,7 +172,9 @@ class FactorStability(Selector):
                 )
         return [model] * len(others)
 
-    def _made(self, others: list[Others], geometry: Geometry | None) -> list[FactorModel]:
+    def _made(
+        self, others: list[TrainingParticipants], geometry: Geometry | None
+    ) -> list[FactorModel]:
         how, first = Factoring(self.discovery, iterations=self.iterations), others[0]
         if how not in first.memo:
             first.memo[how] = Factorer(first.X, first.trials, geometry, how)

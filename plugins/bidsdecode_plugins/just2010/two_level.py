@@ -65,7 +65,7 @@ class Factorer:
     ) -> None:
         self.X, self.trials, self.how = X, trials, how
         self.grid, self.lobes = Grid(geometry), lobe_features(geometry)
-        self.items: list[str] = np.unique(trials.item).tolist()
+        self.items: list[str] = np.unique(trials.item[trials.item != ""]).tolist()
         self._means: dict[str, tuple[Floats, np.ndarray]] = {}
         self.forget()
 

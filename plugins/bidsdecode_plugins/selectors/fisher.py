@@ -19,6 +19,8 @@ _SCORES_AT_ONCE = 2**23
 class Fisher(Selector):
     """k: how many features to keep. "auto" decides from the training trials' scores."""
 
+    fast_paths = ("select_batch", "shared_folds")
+
     def __init__(self, k: Literal["auto"] | PositiveInt = "auto") -> None:
         self.k = k
 

@@ -21,6 +21,7 @@ class Stability(Selector):
     """
 
     uses_stability = True
+    fast_paths = ("select_batch", "shared_folds")
 
     def __init__(self, k: PositiveInt = 80, per: Literal["region", "lobe"] = "region") -> None:
         self.k = k

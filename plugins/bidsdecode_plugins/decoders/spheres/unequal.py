@@ -6,8 +6,8 @@ import numpy as np
 
 from bidsdecode import Floats, SetBatch
 from bidsdecode_plugins.decoders.rebalance import Rebalancer
+from bidsdecode_plugins.decoders.spheres.moments import Grouped, Moments
 from bidsdecode_plugins.decoders.unequal import look_selected, matters, selection_factor
-from bidsdecode_plugins.spheres.moments import Grouped, Moments
 
 
 def class_rows(batch: SetBatch) -> list[slice]:

@@ -1,54 +1,16 @@
-"""Naive Bayes in spheres: each voxel's log-likelihoods once, then running sums over spheres."""
-
-from itertools import pairwise
+"""Sums over many overlapping sets of features, each from the one before."""
 
 import numpy as np
 
-from bidsdecode import Floats, Ints, SetBatch
+from bidsdecode import Floats, Ints
 from bidsdecode.compiled import kernel
-from bidsdecode_plugins.decoders.gnb import excess_length
-from bidsdecode_plugins.spheres.moments import Grouped, Moments
-from bidsdecode_plugins.spheres.unequal import class_rows, sphere_factors
 
 #: A running sum starts afresh this often, so that rounding errors cannot build up.
 _FRESH_START = 64
 
 
-def sphere_scores(batch: SetBatch, least_variance: float) -> Floats:
-    trials = Grouped.of(batch)
-    moments, rows = Moments.of(trials), trials.tested
-    factors = sphere_factors(batch, moments)
-    steps = _steps(batch.sets.indptr, batch.sets.indices, batch.X.shape[1])
-    scores = np.zeros((batch.n_classes.sum(), len(rows), batch.sets.shape[0]), trials.X.dtype)
-    for fold, (start, stop) in enumerate(pairwise(trials.fold_starts)):
-        tested = _centred(trials.X, rows[start:stop].astype(np.uint64), moments.mean[fold])
-        for classes, own_factors in zip(class_rows(batch), factors[:, fold]):
-            offsets, counts = moments.offsets[fold, classes], moments.counts[fold, classes]
-            total = moments.variance[fold]
-            within = np.maximum(total - counts / counts.sum() @ offsets**2, least_variance * total)
-            # Only differences between classes matter, so the first class's score stays 0.
-            slopes = (offsets[1:] - offsets[0]) / within
-            intercepts = -slopes * (offsets[1:] + offsets[0]) / 2
-            sums = _running_sums(tested, slopes, intercepts, *steps)
-            own = scores[classes, start:stop]
-            own[1:] = sums.T.reshape(own[1:].shape)
-            if own_factors.any():
-                varying = batch.sets @ np.isfinite(total).astype(float)
-                own += excess_length(counts)[:, None, None] * (own_factors * varying / 2)
-    return scores
-
-
 @kernel
-def _centred(X: Floats, columns: Ints, mean: Floats) -> Floats:
-    part = np.empty((len(X), len(columns)), X.dtype)
-    for feature in range(len(X)):
-        for i in range(len(columns)):
-            part[feature, i] = X[feature, columns[i]] - mean[feature]
-    return part
-
-
-@kernel
-def _steps(starts: Ints, members: Ints, n_features: int) -> tuple[Ints, Ints]:
+def plan_steps(starts: Ints, members: Ints, n_features: int) -> tuple[Ints, Ints]:
     """From each set to the next: the features to add and to take away.
 
     Returns the features, and for each set where its additions and removals end, and whether the
@@ -78,10 +40,13 @@ def _steps(starts: Ints, members: Ints, n_features: int) -> tuple[Ints, Ints]:
 
 
 @kernel
-def _running_sums(
+def running_sums(
     tested: Floats, slopes: Floats, intercepts: Floats, features: Ints, plan: Ints
 ) -> Floats:
-    """(sets, classes × trials), for ``tested`` of shape (features, trials)."""
+    """Each set's sum of slope × value + intercept, as (sets, classes × trials).
+
+    tested: (features, trials). slopes, intercepts: (classes, features). The rest is from ``plan_steps``.
+    """
     trials = tested.shape[1]
     width = len(slopes) * trials
     terms = np.empty((len(tested), width), tested.dtype)

@@ -6,7 +6,7 @@ import numpy as np
 
 from bidsdecode import Floats, Fold, Ints, SetBatch, has_every_class
 from bidsdecode_plugins.decoders.base import balanced_weights
-from bidsdecode_plugins.spheres.unequal import rebalance, sphere_factors
+from bidsdecode_plugins.decoders.spheres.unequal import rebalance, sphere_factors
 
 #: From labels and weights, each (problems, trials), to class coefficients and intercepts.
 WeightedFit = Callable[[Ints, Floats], tuple[Floats, Floats]]

@@ -1,20 +1,14 @@
-"""Shrinkage LDA in spheres, with eight folds side by side in the lanes of each instruction."""
+"""Shrinkage LDA in one sphere after another, with a fold in each lane of an instruction."""
 
-from collections.abc import Callable
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
-from bidsdecode import Floats, Ints, SetBatch
+from bidsdecode import Floats, Ints
 from bidsdecode.compiled import kernel
-from bidsdecode_plugins.decoders.lda import noise_length
-from bidsdecode_plugins.decoders.unequal import excess_noise
 from bidsdecode_plugins.kernels.cholesky import ROWS_AT_ONCE, factorise, inverse_trace, solve
 from bidsdecode_plugins.kernels.lanes import LANES, alike, as_lanes
-from bidsdecode_plugins.kernels.window import Window, empty_window, move
-from bidsdecode_plugins.spheres.moments import Grouped, Moments
-from bidsdecode_plugins.spheres.unequal import class_rows, sphere_factors
+from bidsdecode_plugins.kernels.window import Window, move
 
 
 class Rules(NamedTuple):
@@ -25,7 +19,7 @@ class Rules(NamedTuple):
     least_within: float
 
 
-class _Folds(NamedTuple):
+class Folds(NamedTuple):
     """``Moments``, with folds on the last axis. clear: (labelings, sizes of sphere, lanes)."""
 
     mean: Floats
@@ -37,7 +31,7 @@ class _Folds(NamedTuple):
     starts: Ints
 
 
-class _Fits(NamedTuple):
+class Fits(NamedTuple):
     """What the correction for unequal classes needs, each as (sets, labelings, lanes).
 
     fitted: as for ``noise_length``, and found only where ``wanted``, (sets, labelings).
@@ -50,74 +44,15 @@ class _Fits(NamedTuple):
     separation: Floats
 
 
-def sphere_scores(
-    batch: SetBatch, rules: Rules, clear_share: Callable[[int, int, int], float]
-) -> Floats | None:
-    """None if rounding left some covariance without a factor."""
-    parts = [
-        _few_folds(replace(batch, folds=batch.folds[start : start + LANES]), rules, clear_share)
-        for start in range(0, len(batch.folds), LANES)
-    ]
-    scores = np.concatenate(parts, axis=2).transpose(1, 2, 0).copy()
-    return scores if np.isfinite(scores).all() else None
-
-
-def _few_folds(
-    batch: SetBatch, rules: Rules, clear_share: Callable[[int, int, int], float]
-) -> Floats:
-    trials = Grouped.of(batch)
-    moments = Moments.of(trials)
-    sizes, size_of = np.unique(np.diff(batch.sets.indptr), return_inverse=True)
-    trained = [len(fold.train) for fold in batch.folds]
-    table = {
-        (n, k): [clear_share(n, k, p) for p in sizes]
-        for n in set(trained)
-        for k in set(batch.n_classes)
-    }
-    clear = np.array([[table[n, k] for k in batch.n_classes] for n in trained])
-    # In float32, the kernel's fast inverse root of a constant feature's infinite variance is NaN.
-    finite = np.minimum(moments.variance, 1e30)
-    by_fold = moments.mean, finite, moments.counts, moments.offsets, clear
-    mean, variance, counts, offsets, clear = map(_in_lanes, by_fold)
-    factors = sphere_factors(batch, moments)
-    wanted = np.ascontiguousarray(factors.max(axis=1).T > 0)
-    fits = _Fits(wanted, *np.zeros((3, *wanted.shape, LANES)))
-    scores = _scores(
-        empty_window(trials.X, trials.group_starts, _in_lanes(trials.uses), sizes[-1]),
-        _Folds(mean, variance, counts, offsets, clear, trials.tested, trials.fold_starts),
-        trials.labels,
-        np.cumsum([0, *batch.n_classes]),
-        (batch.sets.indptr, batch.sets.indices, size_of),
-        rules,
-        fits,
-    )
-    rows, starts = class_rows(batch), trials.fold_starts
-    for labeling, fold in np.argwhere(factors.any(axis=2)):
-        own, at = moments.counts[fold, rows[labeling]].astype(float), np.s_[:, labeling, fold]
-        freedom = trained[fold] - len(own)
-        noise = noise_length(
-            fits.fitted[at], fits.shrinkage[at], trained[fold], freedom, sizes[size_of]
-        )
-        noise = np.minimum(factors[labeling, fold] * noise, fits.separation[at] / (len(own) - 1))
-        shifts = np.outer(noise, excess_noise(own) / 2)
-        scores[:, rows[labeling], starts[fold] : starts[fold + 1]] += shifts[..., None]
-    return scores
-
-
-def _in_lanes(by_fold: Floats) -> Floats:
-    """The last fold fills any lanes that are left."""
-    return np.moveaxis(by_fold, 0, -1).take(np.arange(LANES), axis=-1, mode="clip")
-
-
 @kernel
-def _scores(
+def discriminant_scores(
     window: Window,
-    folds: _Folds,
+    folds: Folds,
     labels: Ints,
     class_starts: Ints,
     sets: tuple[Ints, Ints, Ints],
     rules: Rules,
-    fits: _Fits,
+    fits: Fits,
 ) -> Floats:
     """(sets, classes, predictions). Each labeling's first class scores 0. Also fills ``fits``."""
     (starts, members, size_of), dtype = sets, window.X.dtype
@@ -153,7 +88,7 @@ def _scores(
 
 @kernel
 def _scaled_means(
-    folds: _Folds, classes: slice, features: Ints, clear: Floats, least: float
+    folds: Folds, classes: slice, features: Ints, clear: Floats, least: float
 ) -> tuple[Floats, Floats]:
     """1 / SD, and the class means times that. The SD is within classes if any feature's share of
     variance between them is ``clear``, and else in total."""
@@ -267,7 +202,7 @@ def _separation(solution: Floats, centres: Floats, counts: Floats, k: int) -> Fl
 @kernel
 def _contrast(
     window: Window,
-    folds: _Folds,
+    folds: Folds,
     slots: Ints,
     factor: Floats,
     centres: Floats,

@@ -3,9 +3,9 @@
 import numpy as np
 
 from bidsdecode import Floats, SetBatch
-from bidsdecode_plugins.decoders.squared_hinge import solve
-from bidsdecode_plugins.spheres.unequal import rebalance, sphere_factors
-from bidsdecode_plugins.spheres.weighted import fold_weights, tested_rows
+from bidsdecode_plugins.decoders.spheres.unequal import rebalance, sphere_factors
+from bidsdecode_plugins.decoders.spheres.weighted import fold_weights, tested_rows
+from bidsdecode_plugins.kernels.squared_hinge import solve
 
 
 def sphere_scores(batch: SetBatch, C: float) -> Floats:
