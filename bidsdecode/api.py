@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from bidsdecode.config.recipe import LEVELS, make_recipe, shared_settings
+from bidsdecode.config.recipe import LEVELS, make_recipe, shared_settings, with_objects_as_specs
 from bidsdecode.config.settings import work_folder
 from bidsdecode.data import notes
 from bidsdecode.data.arrays import Texts
@@ -37,9 +37,21 @@ def run(
 ) -> Results:
     """Do what ``bidsdecode BIDS_DIR OUTPUT_DIR LEVEL`` does, and return the results.
 
-    settings: the fields of ``Settings``; a single value may stand for a list of one.
+    bids_dir: the BIDS dataset. output_dir: where the derivatives go.
+    level: "participant" or "group".
+    settings: the fields of ``Settings``; a single value may stand for a list of one. An object,
+        such as a scikit-learn classifier, may stand for a plugin's name.
+
     When a participant fails, the others still finish and are saved before the error is raised.
+
+    >>> import bidsdecode
+    >>> from bidsdecode.simulate import Categories, simulate
+    >>> _ = simulate("study", Categories(), participants=1, runs=3)
+    >>> results = bidsdecode.run("study", "results", permutations=0, skip_reports=True)
+    >>> results.score("accuracy").target
+    'trial_type'
     """
+    settings = with_objects_as_specs(settings)
     outcome = run_level(Path(bids_dir), Path(output_dir), level, settings, keep_all=True)
     outcome.raise_failures()
     return outcome.results
@@ -102,8 +114,17 @@ def decode(
         repeated order, so that the permutation test can respect that.
     runs: each trial's run, unless the table has it.
     geometry: where the features lie, for masks and searchlights.
+    settings: as for ``run``, without those that are about a dataset.
+
+    >>> import bidsdecode, numpy as np
+    >>> from sklearn.svm import LinearSVC
+    >>> labels, runs = np.tile(["face", "house"], 40), np.repeat(np.arange(8), 10)
+    >>> patterns = np.random.default_rng(0).normal(size=(80, 50)) + 2 * (labels == "face")[:, None]
+    >>> results = bidsdecode.decode(patterns, labels, runs, decoder=LinearSVC(), permutations=0)
+    >>> float(results.score("accuracy").value)
+    1.0
     """
-    recipe = make_recipe(settings)
+    recipe = make_recipe(with_objects_as_specs(settings))
     require_applicable(Situation(recipe, "arrays"))
     values = np.asarray(patterns)
     values = values if values.dtype == np.float32 else values.astype(float, copy=False)

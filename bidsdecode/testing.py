@@ -1,7 +1,7 @@
 """The contract that every plugin must keep, as checks for a lab to call from its own tests.
 
-Each takes a plugin's spec, such as ``"svm:C=10"``, and raises ``AssertionError`` with the reason.
-``plugin_dirs`` is for plugins in single files; installed ones are found by themselves.
+Each takes a plugin's spec, such as ``"svm:C=10"``, or an object, and raises ``AssertionError`` with
+the reason. ``plugin_dirs`` is for plugins in single files; installed ones need none.
 """
 
 import pickle
@@ -13,20 +13,24 @@ from typing import Any
 import numpy as np
 from sklearn.base import clone
 
-from bidsdecode.config.recipe import Step, make_recipe
-from bidsdecode.data.arrays import Floats
+from bidsdecode.config.recipe import Step, make_recipe, with_objects_as_specs
+from bidsdecode.data.arrays import Floats, Ints
 from bidsdecode.data.geometry import Volume
-from bidsdecode.data.patterns import Patterns
+from bidsdecode.data.patterns import Patterns, Region
 from bidsdecode.data.trials import Trials
 from bidsdecode.estimation.design import Design
+from bidsdecode.evaluation.batch import SetBatch
 from bidsdecode.evaluation.evaluation import Evaluation
 from bidsdecode.evaluation.model import Model
+from bidsdecode.evaluation.searchlight import set_scores
 from bidsdecode.evaluation.steps import make_study, run_step
 from bidsdecode.evaluation.study import Study
+from bidsdecode.plugin.contract import traits_of
 from bidsdecode.plugin.registry import Registry
 from bidsdecode.runtime.workers import Workers, one_blas_thread
 
 Dirs = Iterable[str | Path]
+_LEAK = "The labels of a fold's test trials change what is fitted in that fold."
 
 
 def example_patterns(
@@ -49,17 +53,17 @@ def example_patterns(
     return Patterns(values, trials, geometry)
 
 
-def check_decoder(spec: str, plugin_dirs: Dirs = ()) -> None:
+def check_decoder(spec: Any, plugin_dirs: Dirs = ()) -> None:
     """It learns a planted code and not noise, repeats itself, and its fast path is its plain one."""
     _check_model({"decoder": spec, "selector": "none", "plugin_dir": list(plugin_dirs)})
 
 
-def check_selector(spec: str, plugin_dirs: Dirs = (), **settings: Any) -> None:
+def check_selector(spec: Any, plugin_dirs: Dirs = (), **settings: Any) -> None:
     """As ``check_decoder``, in front of a decoder. Give a spec that keeps some of 60 features."""
     _check_model({"selector": spec, "plugin_dir": list(plugin_dirs), **settings})
 
 
-def check_splitter(spec: str, plugin_dirs: Dirs = (), **settings: Any) -> None:
+def check_splitter(spec: Any, plugin_dirs: Dirs = (), **settings: Any) -> None:
     """Its folds are sound and repeatable, and never train and test within one run."""
     _, study = _study({"cv": spec, "plugin_dir": list(plugin_dirs), **settings}, example_patterns())
     problem, again = study.problem("trial_type"), study.problem("trial_type")
@@ -69,20 +73,22 @@ def check_splitter(spec: str, plugin_dirs: Dirs = (), **settings: Any) -> None:
         assert not set(runs[fold.train]) & set(runs[fold.test]), f"Fold {fold.name} splits a run."
 
 
-def check_estimator(spec: str, plugin_dirs: Dirs = ()) -> None:
+def check_estimator(spec: Any, plugin_dirs: Dirs = ()) -> None:
     """Its operator has a row for each pattern, and is blind to nuisance and censored volumes."""
     rng, times = np.random.default_rng(0), 2.0 * np.arange(120)
     censored = np.isin(np.arange(120), (0, 1, 50))
     events = 10.0 + 20 * np.arange(10), np.full(10, 2.0), np.arange(10)
     design = Design(times, *events, rng.normal(size=(120, 3)), censored, 0.01)
-    operator = Registry(map(Path, plugin_dirs)).choose("estimator", spec).build().operator(design)
+    text = with_objects_as_specs({"estimator": spec})["estimator"]
+    estimator = Registry(map(Path, plugin_dirs)).choose("estimator", text).build()
+    operator = estimator.operator(design)
     assert operator.shape == (10, 120), f"The operator is {operator.shape}, not patterns × volumes."
     operator = operator[~np.isnan(operator).any(axis=1)]
     assert np.allclose(operator[:, censored], 0), "Censored volumes enter the patterns."
     assert np.allclose(operator @ design.nuisance, 0), "Drift or confounds enter the patterns."
 
 
-def check_analysis(spec: str, plugin_dirs: Dirs = (), **settings: Any) -> None:
+def check_analysis(spec: Any, plugin_dirs: Dirs = (), **settings: Any) -> None:
     """It returns results that can be saved, leaves its input alone, and ignores ``--nprocs``."""
     patterns = example_patterns()
     before = patterns.values.copy()
@@ -105,7 +111,7 @@ def without_fast_paths(estimator: Any) -> Any:
 
 
 def _study(settings: dict[str, Any], patterns: Patterns) -> tuple[Step, Study]:
-    step = make_recipe(settings).steps[0]
+    step = make_recipe(with_objects_as_specs(settings)).steps[0]
     return step, make_study(step, patterns, [], Workers(1))
 
 
@@ -131,19 +137,42 @@ def _check_model(settings: dict[str, Any]) -> None:
             "It is not repeatable."
         )
 
-        bare = Model(
-            tuple(map(without_fast_paths, model.selectors)), without_fast_paths(model.decoder)
+        # A scikit-learn object has no fast path, and need not bear being made a subclass.
+        steps = [
+            without_fast_paths(one) if traits_of(one).fast_paths else one
+            for one in (*model.selectors, model.decoder)
+        ]
+        plain = _evaluate(study, X, Model(tuple(steps[:-1]), steps[-1]))
+        accuracies = [one.tally.metric("accuracy") for one in (fast, plain)]
+        assert _agree(fast.scores, plain.scores) and np.allclose(*accuracies, atol=1.5 / len(X)), (
+            "Its fast path differs from its plain one."
         )
-        plain = _evaluate(study, X, bare)
-        centred = [one.scores - one.scores.mean(axis=1, keepdims=True) for one in (fast, plain)]
-        assert np.allclose(
-            centred[0], centred[1], atol=2e-3 * np.abs(centred[1]).max()
-        ) and np.allclose(
-            fast.tally.metric("accuracy"), plain.tally.metric("accuracy"), atol=1.5 / len(X)
-        ), "Its fast path differs from its plain one."
 
         y, first = fast.problem.y.copy(), fast.problem.folds[0].test
         y[first] = np.roll(y[first], 1)
-        assert np.allclose(_evaluate(study, X, model, y).fits[0].scores, fast.fits[0].scores), (
-            "The labels of a fold's test trials change what is fitted in that fold."
-        )
+        assert np.allclose(_evaluate(study, X, model, y).fits[0].scores, fast.fits[0].scores), _LEAK
+        if "batch_sets" in traits_of(model.decoder).fast_paths and not model.selectors:
+            _check_sets(study, steps[-1], np.array([fast.problem.y, y]))
+
+
+def _check_sets(study: Study, plain: Any, labels: Ints) -> None:
+    """The searchlight's fast path. labels: two labelings that differ in the first fold's tests."""
+    problem, X = study.problem("trial_type"), study.patterns.values
+    sets = study.patterns.geometry.neighbours(4.5, np.array([0, 1, 50]))
+    sizes = np.array([len(problem.classes)])
+    batches = [SetBatch(np.asfortranarray(X), y[None], sizes, problem.folds, sets) for y in labels]
+    scores, changed = (set_scores(study.model.decoder, batch) for batch in batches)
+    if scores is None or changed is None:
+        return
+    first = np.s_[:, : len(problem.folds[0].test)]
+    assert _agree(scores[first].T, changed[first].T), _LEAK
+    for own, features in zip(scores.T, np.split(sets.indices, sets.indptr[1:-1])):
+        region = Region("sphere", features)
+        fitted = study.cross_validate(problem, X, region=region, model=Model((), plain))
+        assert _agree(own, fitted.scores), "Its batch_sets differs from its fit."
+
+
+def _agree(scores: Floats, expected: Floats) -> bool:
+    """Whether class scores, on the last axis, differ by no more than a constant and rounding."""
+    scores, expected = (one - one.mean(axis=-1, keepdims=True) for one in (scores, expected))
+    return np.allclose(scores, expected, atol=2e-3 * np.abs(expected).max())

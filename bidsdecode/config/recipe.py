@@ -12,6 +12,8 @@ from bidsdecode.config.settings import FIELDS, Settings, flag, is_repeated, vali
 from bidsdecode.config.specs import parse_named_path, parse_values
 from bidsdecode.data.lobes import Lobes
 from bidsdecode.errors import MissingInputError, UsageError, listing, suggestion
+from bidsdecode.plugin.contract import HasFolds, traits_of
+from bidsdecode.plugin.objects import ObjectSpec, spec_of
 from bidsdecode.plugin.registry import Choice, Registry
 from bidsdecode.plugin.spec import parse_spec
 
@@ -133,6 +135,17 @@ def make_recipe(given: Mapping[str, Any], recorded: Layer | None = None) -> Reci
     return Recipe(name, settings, tuple(steps), registry, layers[-1].shared, left_out)
 
 
+def with_objects_as_specs(given: Mapping[str, Any]) -> dict[str, Any]:
+    """The settings, with a text that stands for each Python object that was given as a plugin."""
+
+    def as_spec(value: Any) -> Any:
+        if isinstance(value, list | tuple):
+            return [as_spec(one) for one in value]
+        return value if isinstance(value, str | int | float | None) else spec_of(value)
+
+    return {key: as_spec(one) if key in _PLUGIN_KINDS else one for key, one in given.items()}
+
+
 def _anchor_plugin_files(layer: Layer, registry: Registry) -> None:
     """Make the files in plugins' options relative to the settings file that names them."""
     if layer.folder is None:
@@ -240,6 +253,7 @@ def _one_step_each(analyses: tuple[str, ...], layers: list[Layer]) -> dict[str, 
     steps: dict[str, dict[str, Any]] = {}
     for spec in analyses:
         name = label(parse_spec(spec).name)
+        name = name.lower() if isinstance(spec, ObjectSpec) else name
         name += str(len(steps) + 1) if name in steps else ""
         steps[name] = _merge(layers, name) | {"analysis": (spec,)}
     return steps
@@ -262,9 +276,12 @@ def _make_step(name: str, own: dict[str, Any], registry: Registry) -> Step:
     selectors = tuple(registry.choose("selector", s) for s in settings.selector if s != "none")
     decoder = registry.choose("decoder", settings.decoder)
     splitter = registry.choose("splitter", settings.cv)
-    if any(
-        getattr(c.build(), "across_participants", False) for c in (splitter, analysis, *selectors)
-    ):
+    if splitter.given and not isinstance(splitter.given.value, HasFolds):
+        raise UsageError(
+            f"{splitter.plugin.name} is no bidsdecode.Splitter. Scikit-learn's splitters do not "
+            'know runs and items; cv="run" leaves one run out.'
+        )
+    if any(traits_of(c.build()).across_participants for c in (splitter, analysis, *selectors)):
         level = "group"
     lobes = registry.choose("lobes", registry.default("lobes", "atlases")).build()
     return Step(

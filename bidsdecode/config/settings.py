@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any, Literal, get_origin
 
 from bidsdecode.errors import UsageError, suggestion
+from bidsdecode.plugin.objects import ObjectSpec
 from bidsdecode.runtime.files import read_text
 
 INPUT, TRIALS, REGIONS, PATTERNS, ANALYSIS, RECIPES, RUNNING = GROUPS = (
@@ -235,6 +236,10 @@ def _convert(name: str, value: Any, source: str) -> Any:
         value = [str(one) if isinstance(one, Path) else one for one in values]
     elif isinstance(value, Path):
         value = str(value)
+    if is_repeated(name) and any(isinstance(one, ObjectSpec) for one in value):
+        return tuple(value)
+    if isinstance(value, ObjectSpec):
+        return value
     config = ConfigDict(coerce_numbers_to_str=True, allow_inf_nan=False)
     try:
         converted = TypeAdapter(declared.type, config=config).validate_python(value)

@@ -12,6 +12,7 @@ from bidsdecode.evaluation import controls
 from bidsdecode.evaluation.permutations import FOLLOWS_TIME, permute
 from bidsdecode.evaluation.problem import Problem
 from bidsdecode.evaluation.study import Study
+from bidsdecode.plugin.contract import traits_of
 
 #: Standard errors by which the mean of a null must exceed the nominal chance to replace it.
 _CLEARLY_HIGHER = 3
@@ -19,9 +20,9 @@ _CLEARLY_HIGHER = 3
 
 def check_design(analysis: Any, study: Study, results: Results) -> None:
     """Run the controls for each target that ``results`` has scores of, and mark those scores."""
-    if "decoder" in getattr(analysis, "ignores", ()):
+    if "decoder" in traits_of(analysis).ignores:
         return
-    wants_motion = getattr(analysis, "motion_control", True) and study.patterns.motion is not None
+    wants_motion = traits_of(analysis).motion_control and study.patterns.motion is not None
     for problem in _problems(analysis, study):
         scores = [score for score in results.scores if score.target == problem.target]
         if not scores:
@@ -45,8 +46,8 @@ def check_design(analysis: Any, study: Study, results: Results) -> None:
 def _problems(analysis: Any, study: Study) -> list[Problem]:
     """What the analysis says that it decodes; else the step's targets. They were logged already."""
     with notes.collect(quiet=True):
-        if hasattr(analysis, "problems"):
-            return list({one.target: one for one in analysis.problems(study)}.values())
+        if problems_of := traits_of(analysis).problems:
+            return list({one.target: one for one in problems_of(study)}.values())
         try:
             return [study.problem(target, numeric=True) for target in study.settings.target]
         except DataError:

@@ -71,7 +71,7 @@ def cross_validate(
     together = job.has_fast_decoder and not job.model.selectors and not selections
     if together and any(fold.is_plain for fold in problem.folds):
         # Made before the workers are forked, it is shared by them all.
-        _ = job.scorer
+        workers.lend(lambda: job.scorer)
     size = _FAST_FITS_PER_TASK if together else _PLAIN_FITS_PER_TASK
     parts = chunks(n_labelings, max(1, min(size, SCORES_PER_TASK // largest)))
     tasks = [(fold, part) for fold in range(len(problem.folds)) for part in parts]

@@ -7,7 +7,7 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-from sklearn.base import clone, is_regressor
+from sklearn.base import BaseEstimator, clone, is_regressor
 from sklearn.pipeline import Pipeline
 
 from bidsdecode.data.arrays import Floats, Ints
@@ -30,7 +30,8 @@ class Model:
 
     def for_target(self, continuous: bool) -> "Model":
         """With a decoder that suits the target: the same one, or the regressor that is its twin."""
-        if is_regressor(self.decoder) == continuous:
+        regresses = isinstance(self.decoder, BaseEstimator) and is_regressor(self.decoder)
+        if regresses == continuous:
             return self
         name, twin = type(self.decoder).__name__, traits_of(self.decoder).regressor
         if not continuous:

@@ -73,10 +73,11 @@ class Searchlight:
             and plain_folds
         )
 
-    def load_kernels(self) -> None:
-        """Decode one feature, so that forked workers need not each compile or load the code."""
+    def load_kernels(self, radius: float) -> None:
+        """Decode one sphere, so that forked workers need not each compile or load the code."""
         if self._has_fast_path:
-            self._fast(np.arange(1), csr_array(np.ones((1, 1), bool)), 1)
+            used = self.geometry.neighbours(radius, np.arange(1)).indices
+            self._fast(used, csr_array(np.ones((1, len(used)), bool)), 1)
 
     @property
     def spheres_per_task(self) -> int:

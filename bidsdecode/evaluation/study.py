@@ -265,7 +265,7 @@ class Study:
             folds = (rows for fold in first.folds for rows in (fold.train, fold.test))
             inputs = X, job.labels, first.trials.item, metric, np.array(job.parts), *folds
             label = f"Searchlight of {listing((one.target for one in shared), 3)}"
-            job.load_kernels()
+            job.load_kernels(radius)
             values = self.each_sphere(job, geometry, radius, job.spheres_per_task, inputs, label)
             values = values if apart else values[:, 0]
             maps |= dict(zip(alike, np.split(values, np.cumsum([len(one) + 1 for one in own]))))

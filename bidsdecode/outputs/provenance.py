@@ -8,6 +8,7 @@ from typing import Any
 from bidsdecode.config.recipe import SHAPE_CONDITIONS, Recipe, anchor
 from bidsdecode.config.settings import FIELDS, flag, validate
 from bidsdecode.inputs.regions.masks import mask_name
+from bidsdecode.plugin.contract import traits_of
 from bidsdecode.plugin.registry import Choice, options_of
 
 Record = dict[str, Any]
@@ -75,7 +76,7 @@ def describe_methods(recipe: Recipe, level: str) -> dict[str, Any]:
     described: dict[str, Any] = {}
     if recipe.settings.estimator:
         estimator = recipe.registry.choose("estimator", recipe.settings.estimator)
-        uses_hrf = getattr(estimator.build(), "uses_hrf", False)
+        uses_hrf = traits_of(estimator.build()).uses_hrf
         described["estimator"] = _describe(estimator) | {"UsesHRF": uses_hrf}
     for step in recipe.steps_at(level):
         parts = {
@@ -83,7 +84,7 @@ def describe_methods(recipe: Recipe, level: str) -> dict[str, Any]:
             "decoder": _describe(step.decoder),
             "splitter": _describe(step.splitter),
         }
-        unused = getattr(step.analysis.build(), "ignores", ())
+        unused = traits_of(step.analysis.build()).ignores
         own = {key: value for key, value in parts.items() if key not in unused}
         described[f"{level} {step.name}"] = {"analysis": _describe(step.analysis), **own}
     return described

@@ -43,6 +43,13 @@ class Analysis(Protocol):
         """The scores, tables, maps and figures to save."""
 
 
+@runtime_checkable
+class HasFolds(Protocol):
+    """How the rooms below ``evaluation`` know a ``Splitter``."""
+
+    conditions: tuple[str, ...]
+
+
 class Learner(Protocol):
     """A scikit-learn estimator, which is cloned and fitted anew in each fold."""
 

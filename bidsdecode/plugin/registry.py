@@ -7,6 +7,8 @@ import pkgutil
 import re
 import sys
 from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
+from copy import deepcopy
 from dataclasses import dataclass, replace
 from importlib import metadata, util
 from pathlib import Path
@@ -17,7 +19,9 @@ import pluggy
 from pydantic import TypeAdapter, ValidationError
 
 from bidsdecode.errors import MissingInputError, UsageError, listing, suggestion
+from bidsdecode.plugin.contract import Analysis, Decoder, Estimator, Selector, traits_of
 from bidsdecode.plugin.hooks import Hooks, Plugin
+from bidsdecode.plugin.objects import ObjectSpec
 from bidsdecode.plugin.spec import parse_spec
 
 log = logging.getLogger(__name__)
@@ -31,6 +35,12 @@ KINDS = {
     "preset": "bidsdecode_presets",
     "lobes": "bidsdecode_lobes",
 }
+_PROTOCOLS: dict[str, Any] = {
+    "estimator": Estimator,
+    "selector": Selector,
+    "decoder": Decoder,
+    "analysis": Analysis,
+}
 _WORDS = {"true": True, "false": False, "none": None}
 
 
@@ -40,14 +50,19 @@ class Choice:
 
     plugin: Plugin
     options: dict[str, Any]
+    #: The Python object that was given in place of a name; ``options`` are then its parameters.
+    given: ObjectSpec | None = None
 
     def build(self) -> Any:
-        return _factory(self.plugin)(**self.options)
+        """A new, unfitted object."""
+        return deepcopy(self.given.value) if self.given else _factory(self.plugin)(**self.options)
 
     @property
     def files(self) -> list[Path]:
-        """The files that the options name."""
-        return [one for value in self.options.values() for one in _paths_in(value)]
+        """The files that the options name, and those that the plugin reads with them."""
+        named = [one for value in self.options.values() for one in _paths_in(value)]
+        companions = traits_of(self.build()).companion_files if named else None
+        return named + (companions() if companions else [])
 
     def with_files(self, change: Callable[[Path], Path]) -> "Choice":
         """The same choice, with ``change`` applied to the path of each file."""
@@ -61,6 +76,8 @@ class Choice:
 
     def __str__(self) -> str:
         """The spec with its options sorted and defaults left out, so that equal means same."""
+        if self.given:
+            return str(self.given)
         known = options_of(self.plugin)
         texts = {
             key: _as_typed(value)
@@ -114,7 +131,14 @@ class Registry:
 
     def choose(self, kind: str, text: str) -> Choice:
         """The plugin that ``text`` names, with its options converted to their types."""
+        if isinstance(text, ObjectSpec):
+            return self._choose_object(kind, text)
         spec, known = parse_spec(text), self.plugins[kind]
+        if list(spec.options) == ["object"]:
+            raise UsageError(
+                f"The {kind} was a Python object, {spec.name}. Pass one to bidsdecode.run again, "
+                f"or choose another {kind}."
+            )
         if spec.name not in known:
             raise UsageError(
                 f'There is no {kind} "{spec.name}".{suggestion(spec.name, known)} '
@@ -145,6 +169,25 @@ class Registry:
                 f"{listing(names) or 'none'}. Remove a plugin, or install bidsdecode again."
             )
         return names[0]
+
+    def _choose_object(self, kind: str, spec: ObjectSpec) -> Choice:
+        """An object that a plugin's name and options would build is the same as that plugin."""
+        value, factory = spec.value, type(spec.value)
+        if kind in _PROTOCOLS and not isinstance(value, _PROTOCOLS[kind]):
+            raise UsageError(
+                f"{factory.__name__} is no {kind}: it lacks a method of bidsdecode.{kind.title()}."
+            )
+        for plugin in self.plugins[kind].values():
+            if plugin.factory in (factory, f"{factory.__module__}:{factory.__qualname__}"):
+                with suppress(UsageError, KeyError, ValueError):
+                    options = {key: vars(value)[key] for key in options_of(plugin)}
+                    named = self.choose(kind, str(Choice(plugin, options)))
+                    if vars(named.build()) == vars(value):
+                        return named
+        name, _, digest = spec.partition(":object=")
+        plugin = Plugin(name, f"a Python object of the class {name}", factory, version=digest)
+        options = {key: one for key, one in vars(value).items() if not key.startswith("_")}
+        return Choice(plugin, options, spec)
 
     def describe(self) -> str:
         """Every plugin with its summary and options, for ``--list-plugins``."""

@@ -88,6 +88,10 @@ class Workers:
         count = 1 if _job else min(self.count, len(tasks), os.cpu_count() or 1)
         return list(_thread_map(job, tasks, count) if count > 1 else map(job, tasks))
 
+    def lend(self, job: Callable[[], object]) -> None:
+        """Run ``job`` in this process, where ``in_threads`` has these workers' cores meanwhile."""
+        list(_thread_map(lambda _: job(), [None], self.count))
+
 
 def in_threads(job: Callable[[T], R], tasks: Sequence[T]) -> list[R]:
     """``job(task)`` for each of the ``tasks``, in order, for work that a pool's threads all wait for.

@@ -13,6 +13,7 @@ from bidsdecode.config.settings import FIELDS, INPUT, PATTERNS, flag
 from bidsdecode.errors import UsageError
 from bidsdecode.inputs.bids.sources import Source
 from bidsdecode.inputs.images.surfaces import is_surface
+from bidsdecode.plugin.contract import traits_of
 from bidsdecode.plugin.registry import Choice
 
 
@@ -45,13 +46,13 @@ def _needs_dataset(name: str, step: Step, now: Situation) -> str:
 
 
 def _needs_time_series(name: str, step: Step, now: Situation) -> str:
-    if step.settings.betas or getattr(now.estimator, "ready_made", False):
+    if step.settings.betas or traits_of(now.estimator).ready_made:
         return "it is for time series, and cannot change patterns that are ready-made"
     return ""
 
 
 def _needs_hrf(name: str, step: Step, now: Situation) -> str:
-    if now.estimator is None or getattr(now.estimator, "uses_hrf", False):
+    if now.estimator is None or traits_of(now.estimator).uses_hrf:
         return ""
     return f"--estimator {now.recipe.settings.estimator} has no HRF; its own options set its timing"
 
@@ -111,7 +112,7 @@ def _unused(choice: Choice, step: Step) -> Collection[str]:
     """The settings that a plugin disclaims. One that disclaims none may read any."""
     built = choice.build()
     kinds = {"selectors": "selector", "splitter": "cv"}
-    ignored = [kinds.get(name, name) for name in getattr(built, "ignores", ())]
+    ignored = [kinds.get(name, name) for name in traits_of(built).ignores]
     return [*ignored, *(choice.plugin.unused(built, step.settings) if choice.plugin.unused else ())]
 
 

@@ -26,6 +26,7 @@ from bidsdecode.outputs.names import Destination
 from bidsdecode.outputs.provenance import command_line, describe_methods, likeness, plugin_versions
 from bidsdecode.outputs.reader import Saved, find_saved, stamp
 from bidsdecode.outputs.writer import require_free, saving
+from bidsdecode.plugin.contract import traits_of
 from bidsdecode.plugin.registry import Registry
 from bidsdecode.plugin.spec import parse_spec
 from bidsdecode.runtime.workers import Workers
@@ -174,8 +175,8 @@ def _own_summaries(
         except UsageError as error:
             log.warning("Step %s gets only the usual summaries. %s", step["name"], error)
             continue
-        if hasattr(analysis, "summarise"):
-            own = analysis.summarise(Gathered(saved, step["name"], geometry, settings, workers))
+        if summary_of := traits_of(analysis).summarise:
+            own = summary_of(Gathered(saved, step["name"], geometry, settings, workers))
             results.extend(own.stamped(step["name"], parse_spec(step["analysis"][0]).name))
     return results
 

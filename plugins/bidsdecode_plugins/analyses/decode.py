@@ -50,7 +50,9 @@ class Decode:
         for problem in self.problems(study):
             if not problem.classes:
                 log.info(
-                    "%s is regressed by %r.", problem.target, study.model.for_regression().decoder
+                    "%s is regressed by %r.",
+                    problem.target,
+                    study.model.for_target(continuous=True).decoder,
                 )
             permutations = study.permutations(problem)
             job = partial(_decode, self.items, study, problem, study.values(problem), permutations)
