@@ -21,6 +21,7 @@ from bidsdecode.evaluation.steps import make_study, run_step
 from bidsdecode.inputs.regions.masks import has_own_atlas, locate_regions
 from bidsdecode.inputs.tables.features import Features, read_features
 from bidsdecode.outputs.reader import Saved
+from bidsdecode.plugin.contract import traits_of
 from bidsdecode.runtime.progress import announce
 from bidsdecode.runtime.workers import Workers
 from bidsdecode.workflow import memory
@@ -67,7 +68,8 @@ def _need(step: Step, trials: Trials, width: int, features: Features | None) -> 
     nothing = np.empty((len(trials), 0), np.float32)
     patterns = Patterns(nothing, trials, Points(np.arange(0), np.empty((0, 3))))
     study, analysis = make_study(step, patterns, [], Workers(1), features), step.analysis.build()
-    problems = analysis.problems(study) if hasattr(analysis, "problems") else []
+    problems_of = traits_of(analysis).problems
+    problems = problems_of(study) if problems_of else []
     columns = len(features.sheet.cells) - 1 if features else 0
     size = Size(len(trials), width, [width], problems, step.settings, (), columns)
     return memory.for_step(step, size)

@@ -21,6 +21,7 @@ from bidsdecode.outputs import dataset as derivatives
 from bidsdecode.outputs.fingerprints import Fingerprints, Input
 from bidsdecode.outputs.provenance import command_line, describe_methods, plugin_versions
 from bidsdecode.outputs.writer import saving
+from bidsdecode.plugin.contract import traits_of
 from bidsdecode.runtime.progress import announce
 from bidsdecode.runtime.workers import Workers
 from bidsdecode.workflow import memory
@@ -96,7 +97,7 @@ def _suffixes(recipe: Recipe) -> tuple[str, ...]:
     if not recipe.settings.estimator:
         return ("bold", "betaseries")
     estimator = recipe.registry.choose("estimator", recipe.settings.estimator).build()
-    return ("betaseries",) if getattr(estimator, "ready_made", False) else ("bold",)
+    return ("betaseries",) if traits_of(estimator).ready_made else ("bold",)
 
 
 def _check_exclusions(plans: list[Plan], recipe: Recipe) -> None:
