@@ -68,7 +68,7 @@ def bidsdecode_selectors() -> list[Plugin]:
         ),
         (
             "stability",
-            "selectors.stability:Stability",
+            "just2010.stability:Stability",
             "the k features whose item profiles repeat best",
         ),
         (
@@ -189,4 +189,4 @@ def bidsdecode_presets() -> list[Plugin]:
 
 @hookimpl
 def bidsdecode_lobes() -> list[Plugin]:
-    return _plugins(("five", "selectors.lobes:five_lobes", "the lobes of Just et al. (2010)"))
+    return _plugins(("five", "just2010.lobes:five_lobes", "the lobes of Just et al. (2010)"))

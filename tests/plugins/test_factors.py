@@ -8,9 +8,9 @@ import bidsdecode
 from bidsdecode import Volume
 from bidsdecode.inputs.regions.anatomy import freesurfer_names, is_grey
 from bidsdecode.simulate import Words, simulate
+from bidsdecode_plugins.just2010.lobes import five_lobes
 from bidsdecode_plugins.just2010.locations import Grid, Location
 from bidsdecode_plugins.just2010.principal_axis import factor
-from bidsdecode_plugins.selectors.lobes import five_lobes
 from tests.plugins.just import SCANNER, WordStudy
 from tests.support import QUICK, edit_table, one, read_tsv, value
 

@@ -10,7 +10,7 @@ import bidsdecode
 from bidsdecode_plugins.corpus.command import main as features_command
 from bidsdecode_plugins.just2010 import generative
 from bidsdecode_plugins.just2010.matching import factor_mixes
-from bidsdecode_plugins.selectors.stability import stability
+from bidsdecode_plugins.just2010.stability import stability
 from tests.plugins.just import WordStudy
 from tests.support import read_tsv, write_tsv
 

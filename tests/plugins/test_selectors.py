@@ -9,8 +9,8 @@ from sklearn.pipeline import make_pipeline
 import bidsdecode
 from bidsdecode import testing
 from bidsdecode_plugins.decoders.lda import LDA
+from bidsdecode_plugins.just2010.stability import Stability, stability
 from bidsdecode_plugins.selectors.fisher import Fisher
-from bidsdecode_plugins.selectors.stability import Stability, stability
 from tests.support import planted
 
 

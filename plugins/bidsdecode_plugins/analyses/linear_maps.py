@@ -17,7 +17,7 @@ from bidsdecode import (
     Study,
     traits_of,
 )
-from bidsdecode_plugins.selectors.stability import mean_stability
+from bidsdecode_plugins.just2010.stability import mean_stability
 
 _FOLDS_AT_ONCE = 8
 _DESCRIPTIONS = {

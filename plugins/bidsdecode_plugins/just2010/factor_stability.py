@@ -31,10 +31,10 @@ from bidsdecode_plugins.just2010.factor_model import (
 )
 from bidsdecode_plugins.just2010.locations import Grid
 from bidsdecode_plugins.just2010.principal_axis import zscored
+from bidsdecode_plugins.just2010.stability import fold_stabilities
 from bidsdecode_plugins.just2010.two_level import Factorer, Factoring
 from bidsdecode_plugins.selectors.base import Selector
 from bidsdecode_plugins.selectors.held_out import by_training_group
-from bidsdecode_plugins.selectors.stability import fold_stabilities
 
 
 @dataclass(frozen=True, eq=False)

@@ -10,9 +10,9 @@ from bidsdecode import DataError, Floats, Geometry, Ints, Trials
 from bidsdecode_plugins.just2010.factor_model import FactorModel
 from bidsdecode_plugins.just2010.locations import Grid
 from bidsdecode_plugins.just2010.principal_axis import Solution, factor
+from bidsdecode_plugins.just2010.stability import lobe_features
 from bidsdecode_plugins.selectors.base import best_of
 from bidsdecode_plugins.selectors.held_out import Stack
-from bidsdecode_plugins.selectors.stability import lobe_features
 
 HeldOut = tuple[str, ...]
 _MOST_STABLE = 80
