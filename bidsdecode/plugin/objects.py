@@ -66,16 +66,19 @@ def _parts(value: Any) -> Any:
     if isinstance(value, staticmethod | classmethod):
         return [value.__func__]
     if isinstance(value, type | FunctionType):
-        return value.__qualname__, _version(value.__module__) or _code_of(value)
+        return value.__qualname__, _version(value) or _code_of(value)
     # What pickle would save: how to make the object, and its state.
     reducer = copyreg.dispatch_table.get(type(value))
     saved = reducer(value) if reducer else value.__reduce_ex__(2)
     return [list(part) if isinstance(part, Iterator) else part for part in saved]
 
 
-def _version(module: str | None) -> str:
-    """Of the package that holds the module; "" for a script or a notebook, whose code may change."""
-    package = str(module).partition(".")[0]
+def _version(value: Any) -> str:
+    """Of the package that defines a class or function; "" for a script's, whose code may change."""
+    module = str(value.__module__)
+    package = module.partition(".")[0]
+    if not hasattr(sys.modules.get(module), value.__qualname__.partition(".")[0]):
+        return ""
     if package in sys.stdlib_module_names:
         return package
     package = "bidsdecode" if package == "bidsdecode_plugins" else package

@@ -105,6 +105,28 @@ def test_lda_matches_its_formula(split, informative):
     )
 
 
+@pytest.mark.parametrize(("features", "raised"), [(199, False), (200, True), (400, True)])
+def test_lda_of_many_features_matches_its_formula(features, raised):
+    """Strong shared noise makes Ledoit-Wolf shrink less than the likelihood would."""
+    rng, y = np.random.default_rng(features), np.arange(140) % 2
+    X = rng.normal(size=(140, features)) + rng.normal(size=(140, 3)) @ rng.normal(
+        size=(3, features)
+    )
+    X[:, :5] += 6 * y[:, None]
+    X, y, T = X[:120], y[:120], X[120:]
+    means = np.array([X[y == k].mean(axis=0) for k in (0, 1)])
+    scale = (X - means[y]).std(axis=0)
+    residuals, whole = (X - means[y]) / scale, (X - X.mean(axis=0)) / scale
+    usual = ledoit_wolf(residuals, assume_centered=True)[1]
+    likeliest = likeliest_shrinkage(np.linalg.svd(whole)[1] ** 2, 120, features)
+    assert likeliest > 1.5 * usual
+    shrinkage = likeliest if raised else usual
+    covariance = (1 - shrinkage) * residuals.T @ residuals / 120 + shrinkage * np.eye(features)
+    weights = np.linalg.solve(covariance, (means[1] - means[0]) / scale)
+    expected = (T - means.mean(axis=0)) / scale @ weights
+    np.testing.assert_allclose(build("lda").fit(X, y).decision_function(T), expected, atol=1e-5)
+
+
 def test_the_likeliest_shrinkage_is_the_best_on_fresh_patterns():
     rng = np.random.default_rng(0)
     loadings = rng.normal(0, 0.4, (4, 250))
@@ -132,13 +154,24 @@ def test_correlation_matches_its_formula(split):
     assert_same_scores(build("correlation").fit(X, y).class_scores(T), expected, y, atol=1e-10)
 
 
-@pytest.mark.parametrize("spec", DECODERS)
-def test_the_batch_method_scores_as_a_fit_does(split, spec):
+@pytest.mark.parametrize(
+    ("spec", "peer"),
+    [
+        ("svm", LinearSVC(tol=1e-10, max_iter=10**6)),
+        ("logistic", LogisticRegression(tol=1e-12, max_iter=10**4)),
+        ("ridge", RidgeClassifier()),
+    ],
+)
+def test_the_batch_method_matches_scikit_learn_under_each_labeling(split, spec, peer):
     X, y, T = split
-    rows = np.arange(len(X) + len(T))
+    rows, rng = np.arange(len(X) + len(T)), np.random.default_rng(0)
+    labels = np.array([y, rng.permutation(y), rng.permutation(y)])
     scorer = build(spec).batch(np.concatenate([X, T]))
-    scores, _ = scorer(rows[: len(X)], rows[len(X) :], y[None], y.max() + 1, False)
-    np.testing.assert_allclose(scores[0], build(spec).fit(X, y).class_scores(T), atol=1e-3)
+    scores, _ = scorer(rows[: len(X)], rows[len(X) :], labels, y.max() + 1, False)
+    for own, labeling in zip(scores, labels):
+        peer.fit(X, labeling, compute_sample_weight("balanced", labeling))
+        own = own[:, 1] - own[:, 0] if y.max() == 1 else own
+        assert_same_scores(own, peer.decision_function(T), y, atol=1e-2)
 
 
 def test_knn_matches_scikit_learn_on_equal_classes():
