@@ -143,8 +143,8 @@ def _check_model(settings: dict[str, Any]) -> None:
             for one in (*model.selectors, model.decoder)
         ]
         plain = _evaluate(study, X, Model(tuple(steps[:-1]), steps[-1]))
-        accuracies = [one.tally.metric("accuracy") for one in (fast, plain)]
-        assert _agree(fast.scores, plain.scores) and np.allclose(*accuracies, atol=1.5 / len(X)), (
+        ours, theirs = fast.tally.metric("accuracy"), plain.tally.metric("accuracy")
+        assert _agree(fast.scores, plain.scores) and np.allclose(ours, theirs, atol=1.5 / len(X)), (
             "Its fast path differs from its plain one."
         )
 

@@ -134,7 +134,7 @@ def _transformed(others: Callable[[], Any], selector: Any) -> Any:
 def _fit_arguments(estimator: Any, offers: Offers) -> dict[str, Any]:
     if not isinstance(estimator, Pipeline):
         return asked_for(estimator.fit, offers)
-    arguments = {}
+    arguments: dict[str, Any] = {}
     for name, step in estimator.steps:
         if step not in (None, "passthrough"):
             own = _fit_arguments(step, offers)

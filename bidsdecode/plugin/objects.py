@@ -90,7 +90,7 @@ def _code_of(value: Any) -> list[Any]:
     """A class's methods and constants, or a function's code with the outer values that it names."""
     from numpy import ndarray
 
-    followed = (*_PLAIN, tuple, list, dict, ndarray, type, FunctionType)
+    followed: tuple[type, ...] = (*_PLAIN, tuple, list, dict, ndarray, type, FunctionType)
     if isinstance(value, type):
         followed += property, staticmethod, classmethod
         named = [pair for pair in vars(value).items() if pair[0][:2] != "__" or callable(pair[1])]
