@@ -81,7 +81,6 @@ def _version(value: Any) -> str:
         return ""
     if package in sys.stdlib_module_names:
         return package
-    package = "bidsdecode" if package == "bidsdecode_plugins" else package
     version = getattr(sys.modules.get(package), "__version__", "")
     return version and f"{module} {version}"
 

@@ -4,6 +4,7 @@ from functools import partial
 from typing import Any
 
 from bidsdecode import Plugin, hookimpl
+from bidsdecode import __version__ as __version__
 from bidsdecode_plugins.unused import unused_settings
 
 _JUST = "Just et al. (2010), PLoS ONE 5, e8622"
