@@ -7,6 +7,7 @@ from bidsdecode.config.settings import Settings
 from bidsdecode.data.arrays import Floats, Ints, Texts, spread
 from bidsdecode.data.geometry import Geometry, Points, Volume
 from bidsdecode.data.grayordinates import Grayordinates, Mesh
+from bidsdecode.data.journal import record_choice
 from bidsdecode.data.lobes import Lobes
 from bidsdecode.data.p_values import binomial_p, p_value
 from bidsdecode.data.patterns import Patterns, Region
@@ -22,12 +23,14 @@ from bidsdecode.evaluation.metrics import chance, has_every_class, rank_accuracy
 from bidsdecode.evaluation.model import Model
 from bidsdecode.evaluation.permutations import Permutations
 from bidsdecode.evaluation.problem import Problem
+from bidsdecode.evaluation.recording import record_fit
 from bidsdecode.evaluation.size import Need, Size
 from bidsdecode.evaluation.study import Study
 from bidsdecode.group.gathered import Gathered
 from bidsdecode.group.maps import map_inference, maps_across
 from bidsdecode.inputs.tables.features import Features, read_features
 from bidsdecode.inputs.tables.sheet import read_table
+from bidsdecode.outputs.canvas import COLOURS
 from bidsdecode.outputs.formats import write_table
 from bidsdecode.plugin.contract import (
     Analysis,
@@ -42,6 +45,5 @@ from bidsdecode.plugin.contract import (
     traits_of,
 )
 from bidsdecode.report.brains import outlines
-from bidsdecode.report.canvas import COLOURS
 from bidsdecode.runtime.workers import in_threads
 from bidsdecode.stats.signs import above_chance, sign_flip_p

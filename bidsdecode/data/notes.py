@@ -6,9 +6,13 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import ClassVar
 
+from pydantic import ConfigDict, with_config
+
 log = logging.getLogger("bidsdecode")
 
 
+# In a manifest, its keys keep the lower case that they were released with.
+@with_config(ConfigDict(alias_generator=None))
 @dataclass(frozen=True)
 class Note:
     """A decision that was taken (``info``), or a reason to doubt the result (``warning``)."""

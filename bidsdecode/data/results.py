@@ -7,6 +7,7 @@ import pandas as pd
 
 from bidsdecode.data.arrays import Flags, Floats, spread
 from bidsdecode.data.notes import Note
+from bidsdecode.data.record import StepRecord
 from bidsdecode.data.scores import SCORE_COLUMNS, Score
 from bidsdecode.errors import BidsdecodeError, listing
 
@@ -30,8 +31,9 @@ class Table:
 
 @dataclass
 class Map:
-    """Values on the study's geometry: (features,), or (volumes, features) with ``volumes`` named.
+    """Values on the study's geometry, to be saved as ``<entities>_stat-<stat>_statmap``.
 
+    values: (features,), or (volumes, features) with a name for each in ``volumes``.
     fill: the value outside the features. averaged: the group level takes the participants' mean.
     """
 
@@ -54,9 +56,11 @@ class Map:
 
 @dataclass
 class Figure:
-    """drawing: a matplotlib figure, or a function that draws on the empty one that it is given.
+    """A picture for the report, to be saved as SVG. Its ``description`` is the caption.
 
-    A function costs nothing unless the figure is saved. It must be picklable, as a ``partial`` is.
+    drawing: a matplotlib figure, or a function that draws on the empty one that it is given.
+        A function costs nothing unless the figure is saved. It must be picklable, as a
+        ``partial`` is.
     """
 
     name: str
@@ -74,8 +78,12 @@ class Results:
     maps: list[Map] = field(default_factory=list)
     figures: list[Figure] = field(default_factory=list)
     notes: list[Note] = field(default_factory=list)
+    #: What each step did. The core fills this in.
+    steps: list[StepRecord] = field(default_factory=list)
 
     def extend(self, other: "Results") -> None:
+        """Add everything that ``other`` holds."""
+        self.steps += other.steps
         self.scores += other.scores
         self.tables += other.tables
         self.maps += other.maps
@@ -96,6 +104,7 @@ class Results:
 
     @property
     def products(self) -> list[Table | Map | Figure]:
+        """The tables, maps and figures, each of which is saved as a file."""
         return [*self.tables, *self.maps, *self.figures]
 
     def frame(self) -> pd.DataFrame:

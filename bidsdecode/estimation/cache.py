@@ -59,14 +59,16 @@ def load(folder: Path, key: str) -> Estimates | None:
     if stored is None:
         return None
     about = json.loads(str(stored["about"]))
-    shifts = {task: Shift(**shift) for task, shift in about["shifts"].items()}
+    about["shifts"] = {task: Shift(**shift) for task, shift in about["shifts"].items()}
     arrays = {name: stored[name] for name in ("values", "sites", "kept", "lost")}
     motion = stored.get("motion")
-    return Estimates(**arrays, motion=motion, shifts=shifts, unusable=about["unusable"])
+    return Estimates(**arrays, motion=motion, **about)
 
 
 def store(folder: Path, key: str, estimates: Estimates) -> None:
     shifts = {task: asdict(shift) for task, shift in estimates.shifts.items()}
-    about = json.dumps({"shifts": shifts, "unusable": estimates.unusable})
+    about = json.dumps(
+        {"shifts": shifts, "unusable": estimates.unusable, "choices": estimates.choices}
+    )
     arrays: dict[str, Any] = {k: v for k, v in vars(estimates).items() if isinstance(v, np.ndarray)}
     store_arrays(folder / f"{key}.npz", arrays | {"about": about})

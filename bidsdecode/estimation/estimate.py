@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from copy import deepcopy
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any, Literal
 
@@ -10,6 +10,7 @@ import numpy as np
 
 from bidsdecode.config.settings import Settings
 from bidsdecode.data.arrays import Flags, Floats, Ints
+from bidsdecode.data.record import Choices
 from bidsdecode.data.trials import numbers
 from bidsdecode.errors import DataError, listing
 from bidsdecode.estimation.damage import require_no_copies, require_whole_volumes, sample_of
@@ -55,6 +56,8 @@ class Estimates:
     shifts: dict[str, Shift]
     unusable: int
     lost: Ints
+    #: What the estimator passed to ``record_choice``.
+    choices: Choices = field(default_factory=dict)
 
 
 def given_shift(hrf_shift: Literal["auto"] | float) -> float:

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from bidsdecode.data import notes
+from bidsdecode.data import journal, notes
 from bidsdecode.data.results import Results
 from bidsdecode.data.scores import Score
 from bidsdecode.errors import DataError
@@ -27,9 +27,10 @@ def check_design(analysis: Any, study: Study, results: Results) -> None:
         scores = [score for score in results.scores if score.target == problem.target]
         if not scores:
             continue
-        with notes.collect(quiet=True):
+        # What the controls draw and normalise is no part of the step's own record.
+        with notes.collect(quiet=True), journal.collect():
             permutations = permute(problem, controls.PERMUTATIONS, study.settings.random_seed)
-        motion = study.values(problem, study.patterns.motion) if wants_motion else None
+            motion = study.values(problem, study.patterns.motion) if wants_motion else None
         found = controls.covariates(problem, motion, study.settings.item)
         done = controls.run_controls(problem, found, permutations)
         if done:
@@ -62,3 +63,4 @@ def _raise_chance(score: Score) -> None:
     mean, error = np.nanmean(score.null), np.nanstd(score.null) / np.sqrt(len(score.null))
     if mean > score.chance + _CLEARLY_HIGHER * error:
         score.chance = float(mean)
+        journal.record_choice("chance", "raised to the mean of the null where that was higher")

@@ -11,7 +11,9 @@ from typing import Any
 
 import numpy as np
 
+from bidsdecode.data import journal
 from bidsdecode.data.arrays import Ints
+from bidsdecode.data.record import Permuted
 from bidsdecode.data.trials import Trials, codes, members
 from bidsdecode.evaluation.exchangeability import (
     FollowsTimeError,
@@ -30,8 +32,9 @@ _DRAWS_EACH = 20
 
 @dataclass(frozen=True, eq=False)
 class Permutations:
-    """donors: (labelings, trials), the trial whose labels each trial takes.
+    """The labelings of a permutation test. ``len`` counts those other than the true one.
 
+    donors: (labelings, trials), the trial whose labels each trial takes.
     The first labeling is the true one. When ``exact``, the rest are all the others, so that
     p = (b + 1) / (n + 1) is the exact p-value.
     scheme: the name of what was shuffled; ``FOLLOWS_TIME`` if nothing can be, for that reason.
@@ -44,13 +47,14 @@ class Permutations:
 
     @classmethod
     def none(cls, n_trials: int) -> "Permutations":
+        """The true labeling alone."""
         return cls(np.arange(n_trials)[None])
 
     def __len__(self) -> int:
         return len(self.donors) - 1
 
     def apply(self, y: Ints) -> Ints:
-        """(labelings, trials)."""
+        """The labels y, (trials,), under each labeling: (labelings, trials)."""
         return (y if y.dtype.kind == "f" else y.astype(np.int32))[self.donors]
 
     def table(self, trials: Trials, index: int) -> Trials:
@@ -88,6 +92,7 @@ def permute(problem: Problem, count: int, seed: int) -> Permutations:
         others = map(shuffler.donors, map(shuffler.random_order, generators))
     usable = islice(_trainable(others, problem), count)
     donors = np.array([np.arange(len(problem.y)), *usable], dtype=np.int32)
+    journal.add(Permuted(problem.target, len(donors) - 1, scheme.description, exact))
     log.info(
         "%s: %s%d permutations of %s.",
         *(problem.target, "all " if exact else "", len(donors) - 1, scheme.description),
@@ -119,7 +124,9 @@ def _trainable(labelings: Iterator[Ints], problem: Problem) -> Iterator[Ints]:
             yield donors
 
 
-def shuffles(size: int, count: int, seed: int) -> Ints:
+def shuffles(size: int, count: int, seed: int, of: str = "the items") -> Ints:
+    """(1 + count, size): the true order, then random ones. of: what is shuffled, in words."""
+    journal.add(Permuted("", count, of, exact=False))
     return np.array(
         [np.arange(size), *(rng.permutation(size) for rng in _generators(count, seed, ""))]
     )

@@ -60,6 +60,8 @@ class Problem:
     values: Floats | None = None
     #: (trials, terms): the time in each run, if the target follows it. It is removed from the patterns.
     trend: Floats | None = None
+    #: What made the folds, as it was suited to this target.
+    splitter: Splitter | None = None
 
     @property
     def is_centred(self) -> bool:
@@ -162,6 +164,7 @@ def make_problem(
         unmerged=None if merged is None else unmerged,
         values=values,
         trend=trend,
+        splitter=splitter,
     )
 
 

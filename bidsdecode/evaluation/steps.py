@@ -9,6 +9,7 @@ import numpy as np
 
 from bidsdecode import __version__
 from bidsdecode.config.recipe import Step
+from bidsdecode.data import journal
 from bidsdecode.data.patterns import Patterns, Region
 from bidsdecode.data.results import Results
 from bidsdecode.data.scores import correct_over_regions
@@ -17,6 +18,7 @@ from bidsdecode.evaluation.checks import check_design
 from bidsdecode.evaluation.folds import WithinEach
 from bidsdecode.evaluation.model import Model
 from bidsdecode.evaluation.parcels import annotated, grey_matter
+from bidsdecode.evaluation.recording import step_record
 from bidsdecode.evaluation.study import Study
 from bidsdecode.inputs.filters import select_trials
 from bidsdecode.inputs.tables.features import Features
@@ -97,10 +99,12 @@ def _at_ordinary_size(patterns: Patterns) -> Patterns:
 def run_step(step: Step, study: Study) -> Results:
     """Run one step's analysis, and complete its results."""
     analysis = step.analysis.build()
-    results: Results = analysis.run(study)
-    check_design(analysis, study, results)
-    correct_over_regions(results.scores)
-    infer_pooled(results.scores, study.settings.random_seed, study.splitter.across_participants)
+    with journal.collect() as facts:
+        results: Results = analysis.run(study)
+        check_design(analysis, study, results)
+        correct_over_regions(results.scores)
+        infer_pooled(results.scores, study.settings.random_seed, study.splitter.across_participants)
+    results.steps = [step_record(step, study.model, facts, results.scores)]
     for one in results.maps if study.columns is not None else ():
         one.values = one.spread(study.columns, study.patterns.values.shape[1])
         if one.scored is not None:

@@ -9,9 +9,11 @@ import numpy as np
 from sklearn.utils.validation import has_fit_parameter
 
 from bidsdecode.config.settings import Settings
+from bidsdecode.data import journal
 from bidsdecode.data.arrays import Floats, Ints, Texts
 from bidsdecode.data.geometry import Geometry
 from bidsdecode.data.patterns import Patterns, Region
+from bidsdecode.data.record import Estimated
 from bidsdecode.data.trials import Trials
 from bidsdecode.errors import DataError, UsageError, listing
 from bidsdecode.evaluation.batch import Batch, Support
@@ -23,6 +25,7 @@ from bidsdecode.evaluation.model import Model
 from bidsdecode.evaluation.normalize import normalize
 from bidsdecode.evaluation.permutations import Permutations, permute, shuffles
 from bidsdecode.evaluation.problem import Problem, make_problem
+from bidsdecode.evaluation.recording import describe, record_fit, record_normalization
 from bidsdecode.evaluation.searchlight import Measure, Searchlight, measure_round, share_work
 from bidsdecode.inputs.filters import select_trials
 from bidsdecode.inputs.tables.features import Features
@@ -60,14 +63,18 @@ class Study:
     columns: Ints | None = None
     #: Estimates the same trials with each of several estimators; None without the time series.
     reestimate: Callable[[Sequence[Any]], Iterator[Patterns]] | None = None
+    #: Whether the patterns came from ``with_estimators``.
+    is_reestimated: bool = False
 
     def with_estimators(self, estimators: Sequence[Any]) -> Iterator["Study"]:
         """This study under one estimator after another, on the trials that all can estimate.
         They share the first one's ``scale``. The series stay in memory meanwhile."""
         if self.reestimate is None:
             raise UsageError("This analysis needs time series, at the participant level.")
-        for patterns in self.reestimate(estimators):
-            yield self.with_patterns(replace(patterns, geometry=self.patterns.geometry))
+        study = replace(self, is_reestimated=True)
+        for patterns, estimator in zip(self.reestimate(estimators), estimators):
+            journal.add(Estimated(describe(estimator)))
+            yield study.with_patterns(replace(patterns, geometry=self.patterns.geometry))
 
     def with_patterns(self, patterns: Patterns) -> "Study":
         """This study on other patterns with the same features, such as some of its own."""
@@ -95,6 +102,9 @@ class Study:
 
         source: other values with a row for each pattern, such as ``patterns.motion``.
         """
+        record_normalization(problem)
+        if not self.is_reestimated:
+            journal.add(Estimated(None))
         rows = self.included[problem.rows]
         if source is None and self.columns is not None:
             X = self.patterns.values[np.ix_(rows, self.columns)]
@@ -115,11 +125,14 @@ class Study:
         """
         return permute(problem, self._count(default), self.settings.random_seed)
 
-    def shuffles(self, size: int, default: int = 1000) -> Ints:
+    def shuffles(self, size: int, default: int = 1000, of: str = "the items") -> Ints:
         """(labelings, size): orders of things that are freely exchangeable, such as the rows of
         a table of items. The first is the true order. All participants get the same ones, so give
-        their scores ``shared_null=True`` for the group level to keep them together."""
-        return shuffles(size, self._count(default), self.settings.random_seed)
+        their scores ``shared_null=True`` for the group level to keep them together.
+
+        of: what is shuffled, in the words of the methods text.
+        """
+        return shuffles(size, self._count(default), self.settings.random_seed, of)
 
     def _count(self, default: int) -> int:
         if self.settings.permutations is not None:
@@ -150,6 +163,7 @@ class Study:
         if permutations is None:
             permutations = Permutations.none(len(X))
         model = model or self.model
+        record_fit(problem, model, permuted=len(permutations) > 0)
         return cross_validate(
             X,
             geometry,
@@ -183,10 +197,15 @@ class Study:
             self._unmerged(problem, region, self.model),
         )
 
+        def select(folds: list[Fold]) -> list[Support]:
+            record_fit(problem, Model(self.model.selectors, None))
+            return job.select_only(folds)
+
         def task(part: range) -> T:
             folds: list[Fold] = problem.folds[part.start : part.stop]
-            return fit(job.batch(range(1), folds), lambda: job.select_only(folds))
+            return fit(job.batch(range(1), folds), partial(select, folds))
 
+        record_fit(problem)
         parts = chunks(len(problem.folds), size)
         if len(parts) > 1:
             # Forked workers then need not each compile or load the selectors' kernels.
@@ -261,6 +280,8 @@ class Study:
             own = [permutations[i] for i in alike]
             shared, metric = [problems[i] for i in alike], metrics[number]
             model = self.model.for_target(continuous=not first.classes)
+            for problem, labelings in zip(shared, own):
+                record_fit(problem, self.model, permuted=len(labelings) > 0)
             job = Searchlight(X, geometry, shared, own, model, metric, apart)
             folds = (rows for fold in first.folds for rows in (fold.train, fold.test))
             inputs = X, job.labels, first.trials.item, metric, np.array(job.parts), *folds

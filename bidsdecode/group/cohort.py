@@ -10,7 +10,7 @@ from bidsdecode.config.settings import Settings
 from bidsdecode.errors import DataError, NothingMatchedError, UsageError, listing, suggestion
 from bidsdecode.group.currency import keep_same_inputs
 from bidsdecode.inputs.bids.layout import Layout, natural_order
-from bidsdecode.outputs.provenance import Record, differences, likeness
+from bidsdecode.outputs.provenance import SavedSettings, differences, likeness
 from bidsdecode.outputs.reader import Saved
 
 log = logging.getLogger(__name__)
@@ -50,7 +50,7 @@ def cohorts(saved: Sequence[Saved], settings: Settings) -> dict[tuple[str, str],
     return dict(grouped)
 
 
-def keep_alike(saved: Sequence[Saved], told: Record | None = None) -> list[Saved]:
+def keep_alike(saved: Sequence[Saved], told: SavedSettings | None = None) -> list[Saved]:
     """Those who share the commonest settings, among those who fit what the group was ``told``."""
     fitting = [one for one in saved if not (told and differences(likeness(one.settings), told))]
     if not fitting:
@@ -101,7 +101,7 @@ def note_missing(saved: Sequence[Saved], bids_dir: Path, settings: Settings) -> 
 
 
 def _signature(one: Saved) -> str:
-    return json.dumps([likeness(one.settings), one.about["Plugins"]], sort_keys=True)
+    return json.dumps([likeness(one.settings), one.manifest.plugins], sort_keys=True)
 
 
 def _contrast(one: Saved, other: Saved) -> str:

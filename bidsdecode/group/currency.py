@@ -18,7 +18,7 @@ log = logging.getLogger(__name__)
 def keep_current(saved: Sequence[Saved], bids_dir: Path) -> list[Saved]:
     """Those whose inputs are as they were, as far as the inputs can be reached."""
     fingerprints = Fingerprints(bids_dir)
-    changed = {one: fingerprints.changed(one.inputs, one.participant) for one in saved}
+    changed = {one: fingerprints.changed(one.manifest.inputs, one.participant) for one in saved}
     if all(changed.values()):
         paths = dict.fromkeys(path for own in changed.values() for path in own)
         raise DataError(
@@ -38,7 +38,7 @@ def keep_same_inputs(saved: Sequence[Saved]) -> list[Saved]:
     """Those who had the commonest content in each file that all should share."""
     roles: dict[str, dict[Saved, Input]] = defaultdict(dict)
     for one in saved:
-        for used in (used for used in one.inputs if used["Shared"]):
+        for used in (used for used in one.manifest.inputs if used["Shared"]):
             roles[used["Role"]][one] = used
     kept = list(saved)
     for role, holders in roles.items():
@@ -71,13 +71,13 @@ def _with_one_path_each(saved: Sequence[Saved]) -> list[Saved]:
     renamed = []
     for one in saved:
         settings = json.dumps(one.settings)
-        for used in one.inputs:
+        for used in one.manifest.inputs:
             if used["Shared"] and not used["Role"].startswith("--mask"):
                 path = json.dumps(used["Given"])[1:-1]
                 usual = first.setdefault((used["Role"], used["Digest"]), path)
                 whole = rf'(?<=["=+]){re.escape(path)}(?=["+,]|\\")'
                 settings = usual.join(re.split(whole, settings))
-        renamed.append(replace(one, about=one.about | {"Settings": json.loads(settings)}))
+        renamed.append(replace(one, manifest=replace(one.manifest, settings=json.loads(settings))))
     return renamed
 
 

@@ -8,7 +8,8 @@ import numpy as np
 
 from bidsdecode.data.arrays import Flags
 from bidsdecode.data.geometry import Geometry
-from bidsdecode.outputs.reader import Entry, Saved
+from bidsdecode.outputs.manifest import Entry
+from bidsdecode.outputs.reader import Saved
 
 log = logging.getLogger(__name__)
 
@@ -16,10 +17,10 @@ log = logging.getLogger(__name__)
 def scored_by_all(holders: Sequence[tuple[Saved, Entry]], geometry: Geometry) -> Flags:
     """(features,): where every participant's map has a score, be it 0."""
     first, entry = holders[0]
-    if not entry["Partial"]:
+    if not entry.partial:
         return np.ones(len(geometry), bool)
     extents = np.array([_extent(one, own, geometry) for one, own in holders])
-    unsure = np.array([one.about["FormatVersion"] == 1 for one, _ in holders])
+    unsure = np.array([one.manifest.format_version == 1 for one, _ in holders])
     if unsure.any() and _same_region_for_all(first, entry):
         # Format version 1 saved no extent, but anybody's score shows that a feature was searched.
         extents[unsure] = extents.any(axis=0)
@@ -32,15 +33,15 @@ def scored_by_all(holders: Sequence[tuple[Saved, Entry]], geometry: Geometry) ->
 
 
 def _extent(one: Saved, entry: Entry, geometry: Geometry) -> Flags:
-    if entry.get("Extent") == "all" or _searched_whole_brain(one, entry):
+    if entry.extent == "all" or _searched_whole_brain(one, entry):
         return np.ones(len(geometry), bool)
-    if "Extent" in entry:
-        return np.asarray(one.values({"Path": entry["Extent"]}, geometry)[0] != 0)
+    if entry.extent:
+        return np.asarray(one.values(Entry(entry.extent, "extent"), geometry)[0] != 0)
     # Its permuted maps cover the same features, and are hardly all 0 at any.
     sources = [
         other
         for other in one.entries("map")
-        if other is entry or (other["Stat"], other["Entities"]) == ("null", entry["Entities"])
+        if other is entry or (other.stat, other.entities) == ("null", entry.entities)
     ]
     return np.asarray(np.concatenate([one.values(own, geometry) for own in sources]).any(axis=0))
 
@@ -48,7 +49,7 @@ def _extent(one: Saved, entry: Entry, geometry: Geometry) -> Flags:
 def _searched_whole_brain(one: Saved, entry: Entry) -> bool:
     step = _step(one, entry)
     regions = step["mask"] or step.get("atlas") or step["atlas_as"] == "mask"
-    return one.about["FormatVersion"] == 1 and not regions
+    return one.manifest.format_version == 1 and not regions
 
 
 def _same_region_for_all(one: Saved, entry: Entry) -> bool:
@@ -58,4 +59,4 @@ def _same_region_for_all(one: Saved, entry: Entry) -> bool:
 
 
 def _step(one: Saved, entry: Entry) -> dict[str, Any]:
-    return next(s for s in one.settings["step"] if s["name"] == entry["Entities"]["step"])
+    return next(s for s in one.settings["step"] if s["name"] == entry.entities["step"])

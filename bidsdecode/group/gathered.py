@@ -19,7 +19,11 @@ Entities = dict[str, str]
 
 @dataclass(frozen=True)
 class Gathered:
-    """geometry: the features that all participants have; None when they do not correspond."""
+    """The participants' saved results of one step, for an analysis to summarise.
+
+    geometry: the features that all participants have; None when they do not correspond.
+    settings: those of the group level's command.
+    """
 
     saved: Sequence[Saved]
     step: str
@@ -36,25 +40,26 @@ class Gathered:
 
     def tables(self, suffix: str) -> Iterator[tuple[Entities, pd.DataFrame]]:
         """Each table of this suffix as text, the participants' stacked by ``participant_id``."""
-        for entities, holders in self._matching("table", "Suffix", suffix):
+        for entities, holders in self._matching("table", suffix):
             frames = {f"sub-{one.participant}": one.table(entry) for one, entry in holders}
             stacked = pd.concat(frames, names=["participant_id"]).reset_index(level=0)
             yield entities, stacked.reset_index(drop=True)
 
     def maps(self, stat: str, **where: str) -> Iterator[tuple[Entities, list[Floats]]]:
         """Each map of this statistic: for each participant, (volumes, common features)."""
-        for entities, holders in self._matching("map", "Stat", stat):
+        for entities, holders in self._matching("map", stat):
             if self.geometry is not None and where.items() <= entities.items():
                 yield entities, [one.values(entry, self.geometry) for one, entry in holders]
 
     def scored(self, stat: str, **where: str) -> Flags:
         """(common features,): where every participant has a score in this one map."""
         assert self.geometry is not None
-        found = (own for entities, own in self._matching("map", "Stat", stat) if entities == where)
+        found = (own for entities, own in self._matching("map", stat) if entities == where)
         return scored_by_all(next(found), self.geometry)
 
-    def _matching(self, kind: str, key: str, name: str) -> Iterator[tuple[Entities, Holders]]:
+    def _matching(self, kind: str, name: str) -> Iterator[tuple[Entities, Holders]]:
         for holders in matching(self.saved, kind):
-            entities = dict(holders[0][1]["Entities"])
-            if holders[0][1][key] == name and entities.pop("step", "") == self.step:
+            entry = holders[0][1]
+            entities = dict(entry.entities)
+            if name in (entry.suffix, entry.stat) and entities.pop("step", "") == self.step:
                 yield entities, holders

@@ -6,9 +6,11 @@ from dataclasses import replace
 import numpy as np
 
 from bidsdecode.config.settings import Settings
+from bidsdecode.data import journal
 from bidsdecode.data.arrays import Floats, Ints, spread
 from bidsdecode.data.geometry import Geometry
 from bidsdecode.data.p_values import p_value
+from bidsdecode.data.record import GroupTest
 from bidsdecode.data.results import Map
 from bidsdecode.data.scores import Score
 from bidsdecode.group.gathered import Gathered
@@ -50,6 +52,7 @@ def map_inference(
     guarded = bool(peaks) and needs_guard(peaks)
     if labelings:
         own = [one.take(tested, axis=1) for one in labelings]
+        journal.add(GroupTest.SOMEBODY)
         somebody = _somebody(own, any(p.shared_null for p in peaks), gathered.settings.random_seed)
         maps = (_no_smaller(maps, somebody) if guarded else maps) + somebody
     size = effects.shape[1]
@@ -67,6 +70,7 @@ def maps_across(
     effects: (participants, features), with chance subtracted.
     means: (labelings, features), their mean map under the true labels and each permutation.
     """
+    journal.add(GroupTest.SHARED_TRAINING)
     statistic = Studentised.of(effects, across=True, alike=True)
     maps = _over_participants(statistic, geometry, settings, workers)
     if len(means) == 1:
@@ -84,6 +88,7 @@ def _over_participants(
     (p, corrected), by = statistic.test(flips), "the maximum statistic"
     if settings.map_correction == "tfce":
         corrected, by = tfce_p(statistic, flips, geometry, workers), "TFCE"
+    journal.add(GroupTest.MAP_TFCE if by == "TFCE" else GroupTest.MAP_MAXIMUM)
     return [
         Map("p", p, "Uncorrected p of the mean over participants, from sign flips.", fill=1),
         Map("pfwe", corrected, f"Family-wise corrected p, by {by} over sign flips.", fill=1),
@@ -96,6 +101,7 @@ def _somebody(labelings: Sequence[Floats], in_step: bool, seed: int) -> list[Map
     if in_step:
         return _permutation_test(labelings, np.tile(np.arange(1, min(sizes)), (len(sizes), 1)))
     draws = second_level_draws(sizes, seed, DRAWS)
+    journal.add(GroupTest.PREVALENCE)
     found = prevalence(labelings, draws)
     text = "The share of the population that has the effect, at least; corrected, 95% confidence."
     return [
@@ -121,6 +127,7 @@ def _permutation_test(labelings: Sequence[Floats], draws: Ints) -> list[Map]:
 
 
 def _no_smaller(maps: list[Map], floors: list[Map]) -> list[Map]:
+    journal.add(GroupTest.NO_SMALLER_THAN_P_ANY)
     return [
         replace(one, values=np.maximum(one.values, floor.values))
         for one, floor in zip(maps, floors)

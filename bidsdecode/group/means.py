@@ -8,8 +8,10 @@ from dataclasses import asdict, replace
 import numpy as np
 import pandas as pd
 
+from bidsdecode.data import journal
 from bidsdecode.data.arrays import Floats, Ints
 from bidsdecode.data.p_values import p_value
+from bidsdecode.data.record import GroupTest
 from bidsdecode.data.results import Results, Table
 from bidsdecode.data.scores import Score, mean_score
 from bidsdecode.errors import listing
@@ -49,6 +51,7 @@ def summarise(
         elif values:
             draws = second_level_draws([len(own) for own in values], seed)
             _test(means, values, draws)
+            journal.add(GroupTest.PREVALENCE)
             found = asdict(prevalence(values, draws))
             rows += [
                 dict(zip(("step", "target", "model", "metric", "roi"), (*key, roi)))
@@ -116,6 +119,7 @@ def _test(means: list[Score], values: list[Floats], draws: Ints) -> None:
 
     Each draw takes one labeling from each participant, the same for all regions.
     """
+    journal.add(GroupTest.SOMEBODY)
     total, count = np.zeros((draws.shape[1], len(means))), np.zeros(len(means))
     for own, picks in zip(values, draws):
         total += np.nan_to_num(own)[picks]

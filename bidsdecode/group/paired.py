@@ -6,7 +6,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from bidsdecode.data import journal
 from bidsdecode.data.p_values import interval
+from bidsdecode.data.record import GroupTest
 from bidsdecode.data.results import Table
 from bidsdecode.errors import DataError, UsageError, listing, suggestion
 from bidsdecode.plugin.spec import parse_pairs
@@ -72,5 +74,6 @@ def compare(
         row["ci_low"], row["ci_high"], row["sd"] = interval(difference)
         row["t"] = row["difference"] / row["sd"] * np.sqrt(len(group)) if row["sd"] > 0 else np.nan
         rows.append(row | {"p": sign_flip_p(difference, seed), "n_participants": len(group)})
+    journal.add(GroupTest.PAIRED)
     text = "Paired differences (a − b), with a two-sided sign-flip test over participants."
     return Table("comparison", pd.DataFrame(rows), text)

@@ -15,16 +15,16 @@ def common_geometry(saved: Sequence[Saved]) -> Geometry:
     """The features that every participant has. Refuses native spaces and unequal grids."""
     first = saved[0]
     for one in saved:
-        space = one.about["Space"]
+        space = one.manifest.space
         if not is_common(space):
             raise DataError(
                 f"sub-{one.participant} is in {space} space, where voxels do not correspond "
                 "between participants. Run the participant level with a standard --space."
             )
-        if space != first.about["Space"]:
+        if space != first.manifest.space:
             raise DataError(
                 f"sub-{one.participant} is in {space}, and sub-{first.participant} in "
-                f"{first.about['Space']}. Run the participant level with one --space."
+                f"{first.manifest.space}. Run the participant level with one --space."
             )
         one.header.require_same_grid(first.header)
     sites = reduce(np.intersect1d, (one.geometry().sites for one in saved))

@@ -61,8 +61,8 @@ def remove_group_report(destination: Destination) -> None:
         return
     with notes.collect(quiet=True):
         groups = find_saved(destination.root, "group")
-    compared = json.dumps([group.about.get("Comparisons") for group in groups])
-    if destination.name in compared or any(g.about["Source"] == destination.name for g in groups):
+    compared = json.dumps([group.manifest.comparisons for group in groups])
+    if destination.name in compared or any(g.manifest.source == destination.name for g in groups):
         remove_report(destination.root, "group")
         log.info("The group's report is out of date, and is removed. Run the group level again.")
 
@@ -71,6 +71,6 @@ def rerun_since(group: Saved) -> list[str]:
     """The participants whose results are no longer those that the group's were made from."""
     return [
         Path(name).parts[0]
-        for name, then in group.about.get("ParticipantResults", {}).items()
+        for name, then in group.manifest.participant_results.items()
         if (group.root / Path(name).parts[0]).exists() and stamp(group.root / name) != then
     ]

@@ -8,20 +8,19 @@ from typing import Any
 from bidsdecode.config.recipe import SHAPE_CONDITIONS, Recipe, anchor
 from bidsdecode.config.settings import FIELDS, flag, validate
 from bidsdecode.inputs.regions.masks import mask_name
-from bidsdecode.plugin.contract import traits_of
-from bidsdecode.plugin.registry import Choice, options_of
 
-Record = dict[str, Any]
+SavedSettings = dict[str, Any]
 
 
 def plugin_versions(recipe: Recipe) -> dict[str, str]:
+    """The version of each plugin that the recipe uses, by its name."""
     choices = [choice for step in recipe.steps for choice in step.choices]
     if recipe.settings.estimator:
         choices.append(recipe.registry.choose("estimator", recipe.settings.estimator))
     return {choice.plugin.name: choice.plugin.version for choice in choices}
 
 
-def differences(old: Record, new: Record) -> list[str]:
+def differences(old: SavedSettings, new: SavedSettings) -> list[str]:
     """How the shared settings differ, and the steps that both have."""
     steps = {step["name"]: step for step in new["step"]}
     pairs = [(old, new), *((s, steps[s["name"]]) for s in old["step"] if s["name"] in steps)]
@@ -34,14 +33,14 @@ def differences(old: Record, new: Record) -> list[str]:
     return list(dict.fromkeys(found))
 
 
-def lost_settings(old: Record, new: Record) -> list[str]:
+def lost_settings(old: SavedSettings, new: SavedSettings) -> list[str]:
     """What replacing results made with ``old`` would lose. Added steps lose nothing."""
     names = [step["name"] for step in new["step"]]
     dropped = [f"step {step['name']}" for step in old["step"] if step["name"] not in names]
     return differences(old, new) + dropped
 
 
-def likeness(record: Record) -> Record:
+def likeness(record: SavedSettings) -> SavedSettings:
     """The part of a record that participants must share to be averaged.
 
     It leaves out where the files were, which differs between machines and participants, and
@@ -69,37 +68,6 @@ def likeness(record: Record) -> Record:
 def _show(value: Any) -> str:
     text = " ".join(map(str, value)) if isinstance(value, list) else str(value)
     return "unset" if value in (None, []) else text
-
-
-def describe_methods(recipe: Recipe, level: str) -> dict[str, Any]:
-    """The plugins that ran at this level, with every option, for the methods paragraph."""
-    described: dict[str, Any] = {}
-    if recipe.settings.estimator:
-        estimator = recipe.registry.choose("estimator", recipe.settings.estimator)
-        uses_hrf = traits_of(estimator.build()).uses_hrf
-        described["estimator"] = _describe(estimator) | {"UsesHRF": uses_hrf}
-    for step in recipe.steps_at(level):
-        parts = {
-            "selectors": [_describe(selector) for selector in step.selectors],
-            "decoder": _describe(step.decoder),
-            "splitter": _describe(step.splitter),
-        }
-        unused = traits_of(step.analysis.build()).ignores
-        own = {key: value for key, value in parts.items() if key not in unused}
-        described[f"{level} {step.name}"] = {"analysis": _describe(step.analysis), **own}
-    return described
-
-
-def _describe(choice: Choice) -> dict[str, Any]:
-    plugin = choice.plugin
-    options = {key: option.default for key, option in options_of(plugin).items()} | choice.options
-    shown = {key: str(value) for key, value in options.items() if value not in ("", None, False)}
-    return {
-        "Name": plugin.name,
-        "Summary": plugin.summary,
-        "Options": shown,
-        "Reference": plugin.reference,
-    }
 
 
 def command_line(bids_dir: Path, root: Path, level: str, given: Mapping[str, Any]) -> str:

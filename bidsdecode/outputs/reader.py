@@ -1,6 +1,7 @@
 """Reads back what was written, for the group level and the reports."""
 
 import logging
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -8,10 +9,10 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
+from pydantic import ValidationError
 
 from bidsdecode.data.arrays import Floats
 from bidsdecode.data.geometry import Geometry
-from bidsdecode.data.notes import Note
 from bidsdecode.data.scores import TEXT_COLUMNS, Score
 from bidsdecode.data.trials import Trials
 from bidsdecode.errors import BidsdecodeError, DataError
@@ -21,14 +22,12 @@ from bidsdecode.inputs.images.volumes import Header, read_header, read_volumes
 from bidsdecode.inputs.regions.masks import sample
 from bidsdecode.inputs.tables.sheet import Sheet, read_saved_table
 from bidsdecode.outputs.dataset import FORMAT_VERSION
-from bidsdecode.outputs.migrations import migrated_manifest, migrated_score
+from bidsdecode.outputs.manifest import Entry, Manifest
+from bidsdecode.outputs.migrations import migrate_score, migrated_manifest
 from bidsdecode.runtime.checkpoints import digest
 from bidsdecode.runtime.files import read_json, require
 
 log = logging.getLogger(__name__)
-
-Entry = dict[str, Any]
-_REQUIRED = {"FormatVersion": int, "Settings": dict, "Index": list, "Files": list, "Notes": list}
 
 
 class DamagedResultError(DataError):
@@ -37,67 +36,68 @@ class DamagedResultError(DataError):
 
 @dataclass(frozen=True, eq=False)
 class Saved:
-    """One set of results, known by its manifest."""
+    """One set of results on disk. path: that of its manifest, ``*_scores.json``."""
 
     path: Path
-    about: dict[str, Any]
+    manifest: Manifest
 
     @classmethod
     def open(cls, path: Path) -> Self:
+        """Read the manifest, in today's format whichever it was saved in."""
         try:
-            about = read_json(path)
+            content = read_json(path)
         except BidsdecodeError:
-            about = {}
-        version = about.get("FormatVersion")
+            content = {}
+        version = content.get("FormatVersion")
         if isinstance(version, int) and version > FORMAT_VERSION:
             raise DataError(
                 f"{path} has format version {version}, and this bidsdecode reads up to "
                 f"{FORMAT_VERSION}. Upgrade bidsdecode."
             )
-        if not all(isinstance(about.get(key), kind) for key, kind in _REQUIRED.items()):
-            raise DamagedResultError(f"{path} is damaged. Make it again with --overwrite.")
-        return cls(path, migrated_manifest(about))
+        if {"FormatVersion", "Index", "Files"} <= content.keys():
+            with suppress(ValidationError, KeyError, TypeError):
+                read = migrated_manifest if version == 1 else Manifest.from_json
+                return cls(path, read(content))
+        raise DamagedResultError(f"{path} is damaged. Make it again with --overwrite.")
 
     @cached_property
     def entities(self) -> dict[str, str]:
+        """Those in the name of the manifest."""
         return parse_name(self.path).entities
 
     @property
     def participant(self) -> str:
+        """The label, without ``sub-``; "" for a group."""
         return self.entities.get("subject", "")
 
     @property
     def name(self) -> str:
+        """The result's ``--name``."""
         return self.entities["desc"]
 
     @property
     def root(self) -> Path:
+        """The output folder."""
         depth = 1 + ("subject" in self.entities) * (1 + ("session" in self.entities))
         return self.path.parents[depth]
 
     @property
     def settings(self) -> dict[str, Any]:
-        return self.about["Settings"]
-
-    @property
-    def inputs(self) -> list[dict[str, Any]]:
-        """What ``Fingerprints`` recorded. Results of format version 1 have none."""
-        return self.about.get("Inputs", [])
-
-    @property
-    def notes(self) -> list[Note]:
-        return [Note(**note) for note in self.about["Notes"]]
+        """What was asked for, as a settings file has it."""
+        return self.manifest.settings
 
     @property
     def files(self) -> list[Path]:
         """Its files. A manifest that was edited cannot reach outside the output folder."""
-        inside = (Path(name) for name in self.about["Files"])
+        inside = (Path(name) for name in self.manifest.files)
         return [self.root / name for name in inside if not name.anchor and ".." not in name.parts]
 
     def entries(self, kind: str) -> list[Entry]:
-        return [entry for entry in self.about["Index"] if entry["Kind"] == kind]
+        """The index's files of one kind, such as "map"."""
+        return [entry for entry in self.manifest.index if entry.kind == kind]
 
     def scores(self) -> list[Score]:
+        """The rows of ``scores.tsv``, with their null distributions."""
         sheet = self._sheet(self.path.with_suffix(".tsv"))
         columns = {
             name: (sheet.texts(name) if name in TEXT_COLUMNS else sheet.numbers(name)).tolist()
@@ -107,10 +107,12 @@ class Saved:
         scores = []
         for row in range(len(sheet)):
             values = {name: column[row] for name, column in columns.items()}
-            score = Score.from_row(values, self.about.get("Times", ["delay"]))
+            score = Score.from_row(values, self.manifest.times)
             if nulls and len(null := nulls[0][row][~np.isnan(nulls[0][row])]):
                 score.null = null
-            scores.append(migrated_score(score, self.about))
+            if self.manifest.format_version == 1:
+                migrate_score(score)
+            scores.append(score)
         return scores
 
     def table(self, entry: Entry) -> pd.DataFrame:
@@ -119,12 +121,14 @@ class Saved:
 
     @cached_property
     def header(self) -> Header:
+        """That of the mask, whose grid all its images share."""
         return read_header(self.file(self.entries("mask")[0]))
 
     def geometry(self) -> Geometry:
+        """Where the features lie that were analysed."""
         meshes = [self.file(entry) for entry in self.entries("mesh")]
         space = with_meshes(
-            replace(self.header.space(), space=self.about["Space"]), (), meshes, None
+            replace(self.header.space(), space=self.manifest.space), (), meshes, None
         )
         return space.take(np.flatnonzero(sample(self.header.path, space)))
 
@@ -140,14 +144,15 @@ class Saved:
             path.with_name(path.name.partition(".")[0].replace("_hemi-L", "") + ".tsv")
         )
         columns = {name: sheet.labels(name) for name in sheet.cells}
-        return Trials.of_run(columns, self.participant, entry["Session"] or "", entry["Run"])
+        return Trials.of_run(columns, self.participant, entry.session or "", entry.run)
 
     def _sheet(self, path: Path) -> Sheet:
-        return read_saved_table(path, self.about["FormatVersion"])
+        return read_saved_table(path, self.manifest.format_version)
 
     def file(self, entry: Entry) -> Path:
-        require(self.root / entry["Path"])
-        return self.root / entry["Path"]
+        """The path of a file, which must exist."""
+        require(self.root / entry.path)
+        return self.root / entry.path
 
 
 def find_saved(root: Path, folder: str = "sub-*") -> list[Saved]:
@@ -170,4 +175,4 @@ def stamp(manifest: Path) -> str:
         saved, scores = Saved.open(manifest), manifest.with_suffix(".tsv").read_bytes()
     except (DataError, OSError):
         return ""
-    return digest([saved.settings, [used["Digest"] for used in saved.inputs], scores])
+    return digest([saved.settings, [used["Digest"] for used in saved.manifest.inputs], scores])

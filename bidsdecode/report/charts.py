@@ -6,7 +6,8 @@ import numpy as np
 import pandas as pd
 
 from bidsdecode.data.arrays import Floats
-from bidsdecode.report.canvas import COLOURS, short
+from bidsdecode.estimation.shift import Shift
+from bidsdecode.outputs.canvas import COLOURS, short
 from bidsdecode.report.rows import Row, metric_name
 
 _MARKERS = "osD^vP"
@@ -141,18 +142,18 @@ def trial_counts(counts: pd.DataFrame, figure: Any) -> None:
     heatmap(counts, "trials", figure, 2 * counts.to_numpy().max())
 
 
-def timing(shifts: Floats, lags: Floats, about: dict[str, Any], figure: Any) -> None:
+def timing(shifts: Floats, lags: Floats, shift: Shift, figure: Any) -> None:
     figure.set_size_inches(8.5, 2.7)
     left, right = figure.subplots(1, 2)
-    left.plot(shifts, about["curve"], color=COLOURS[0])
-    left.axvline(about["seconds"], color=COLOURS[1], label=f"used: {about['seconds']:g} s")
+    left.plot(shifts, shift.curve, color=COLOURS[0])
+    left.axvline(shift.seconds, color=COLOURS[1], label=f"used: {shift.seconds:g} s")
     left.set(
         xlabel="shift of the response, s (negative is earlier)",
         ylabel="median |z|",
         title="Fit at each shift",
     )
     left.legend()
-    right.plot(lags, about["response"], color=COLOURS[0])
+    right.plot(lags, shift.response, color=COLOURS[0])
     right.axvline(0, color="black", linestyle="--", linewidth=1)
     right.set(
         xlabel="time from onset, s", ylabel="signal, in SDs of the series", title="Mean response"

@@ -15,11 +15,12 @@ from bidsdecode.data.grayordinates import Grayordinates
 from bidsdecode.data.results import Results
 from bidsdecode.estimation.shift import LAGS, SHIFTS
 from bidsdecode.inputs.images.opening import open_image
-from bidsdecode.outputs.reader import Entry, Saved
+from bidsdecode.outputs.canvas import Drawing, svg
+from bidsdecode.outputs.manifest import Entry
+from bidsdecode.outputs.reader import Saved
 from bidsdecode.outputs.verdicts import checks_sentence
 from bidsdecode.report import charts
 from bidsdecode.report.brains import Brain, Scale, template
-from bidsdecode.report.canvas import Drawing, svg
 from bidsdecode.report.cards import MOST_CARDS, cards
 from bidsdecode.report.cortex import Cortex
 from bidsdecode.report.methods import methods
@@ -43,7 +44,10 @@ class Block:
 
 
 class Section:
-    """``files`` collects the figures, by the name under which each is also saved."""
+    """One saved result's part of a page.
+
+    files: collects the figures, by the name under which each is also saved.
+    """
 
     def __init__(self, saved: Saved, files: dict[str, bytes]) -> None:
         self.saved, self.files = saved, files
@@ -54,7 +58,8 @@ class Section:
         self.viewer: dict[str, Any] | None = None
 
     def content(self) -> dict[str, Any]:
-        saved, entities = self.saved, self.saved.entities
+        """What ``page.html`` shows of this result."""
+        saved, manifest, entities = self.saved, self.saved.manifest, self.saved.entities
         blocks = [self._overview(), *map(self._step, self._steps()), self._data()]
         paragraph, references = methods(saved)
         return {
@@ -67,19 +72,24 @@ class Section:
             "cards": cards(self.rows),
             "more": max(len(self.rows) - MOST_CARDS, 0),
             "checks": checks_sentence([row.score for row in self.rows]),
-            "is_centred": any("is centred within its run" in note.text for note in saved.notes),
-            "warnings": [note.text for note in saved.notes if note.level == "warning"]
-            + saved.about.get("ParticipantWarnings", []),
-            "decisions": [note.text for note in saved.notes if note.level != "warning"],
+            "is_centred": any(
+                one.how in ("run", "zscore")
+                for record in (*manifest.participant_records, manifest.record)
+                for step in record.steps
+                for one in step.normalizations
+            ),
+            "warnings": [note.text for note in manifest.notes if note.level == "warning"]
+            + manifest.participant_warnings,
+            "decisions": [note.text for note in manifest.notes if note.level != "warning"],
             "blocks": [block for block in blocks if block.pictures or block.tables],
             "viewer": self.viewer,
             "methods": paragraph,
             "references": references,
-            "command": saved.about["Command"],
+            "command": saved.manifest.command,
         }
 
     def _steps(self) -> list[str]:
-        named = [entry.get("Entities", {}).get("step", "") for entry in self.saved.about["Index"]]
+        named = [entry.entities.get("step", "") for entry in self.saved.manifest.index]
         return list(
             dict.fromkeys([*(row.score.step for row in self.rows), *filter(None, named), ""])
         )
@@ -129,12 +139,12 @@ class Section:
         details = _DETAILS if len(self._steps()) <= 3 else 1
         for row in rows if len(rows) <= details else ranked(rows)[:details]:
             self._detail(block, row, row.label(rows))
-        rdms = [entry for entry in self._entries("table", step) if entry["Suffix"] == "rdm"]
+        rdms = [entry for entry in self._entries("table", step) if entry.suffix == "rdm"]
         for entry in rdms[:_DETAILS]:
             chart = partial(charts.distances, self._matrix(entry))
             self._picture(block, "rdm", _captioned(entry), chart)
         for entry in self._entries("figure", step):
-            self._add(block, entry["Name"], _captioned(entry), self.saved.file(entry).read_bytes())
+            self._add(block, entry.name, _captioned(entry), self.saved.file(entry).read_bytes())
         self._maps(block, step, _MAPS if details > 1 else 1)
         self._tables(block, step, bool(rows))
         return block
@@ -151,10 +161,10 @@ class Section:
         tables = [
             e
             for e in self._entries("table", step)
-            if e["Suffix"] not in ("predictions", "confusion", "rdm")
+            if e.suffix not in ("predictions", "confusion", "rdm")
         ]
         block.tables += [
-            shown_table(e["Suffix"], _captioned(e), self.saved.table(e)) for e in tables[:_TABLES]
+            shown_table(e.suffix, _captioned(e), self.saved.table(e)) for e in tables[:_TABLES]
         ]
 
     def _detail(self, block: Block, row: Row, name: str) -> None:
@@ -162,10 +172,10 @@ class Section:
         where = {"target": score.target, "model": score.model, "roi": score.roi}
         across = row.part("scope") == "across"
         tables = {
-            entry["Suffix"]: entry
+            entry.suffix: entry
             for entry in self._entries("table", score.step)
-            if where.items() <= entry["Entities"].items()
-            and (entry["Entities"].get("scope") == "across") == across
+            if where.items() <= entry.entities.items()
+            and (entry.entities.get("scope") == "across") == across
         }
         if not parts and "predictions" in tables and score.metric == "balanced_accuracy":
             frame = self.saved.table(tables["predictions"])
@@ -191,18 +201,14 @@ class Section:
         return frame.set_index(frame.columns[0]).astype(float)
 
     def _maps(self, block: Block, step: str, most: int) -> None:
-        entries = [entry for entry in self._entries("map", step) if entry["Stat"] not in _NEVER]
-        entries.sort(
-            key=lambda entry: _FIRST.index(entry["Stat"]) if entry["Stat"] in _FIRST else 9
-        )
+        entries = [entry for entry in self._entries("map", step) if entry.stat not in _NEVER]
+        entries.sort(key=lambda entry: _FIRST.index(entry.stat) if entry.stat in _FIRST else 9)
         drawn = 0
         for entry in entries[: 4 * most]:
             values, scale, caption = self._map_values(entry)
             if drawn < most and np.nan_to_num(values).any():
                 drawn += 1
-                self._picture(
-                    block, entry["Stat"], caption, partial(self.brain.slices, values, scale)
-                )
+                self._picture(block, entry.stat, caption, partial(self.brain.slices, values, scale))
                 if self.viewer is None and isinstance(self.brain, Brain):
                     self.viewer = self.brain.viewer(values, scale) | {
                         "caption": caption,
@@ -213,7 +219,7 @@ class Section:
 
     def _map_values(self, entry: Entry) -> tuple[np.ndarray, Scale, str]:
         values = self.saved.values(entry, self.brain.geometry)
-        stat = entry["Stat"]
+        stat = entry.stat
         caption = _captioned(entry)
         if stat in ("pfwe", "pmajority"):
             shown = np.where(values[0] <= 0.05, -np.log10(np.maximum(values[0], 1e-30)), 0)
@@ -229,7 +235,7 @@ class Section:
                 Scale.of(shown, f"{stat} (RMS)"),
                 f"{caption} Root mean square of its {len(values)} volumes.",
             )
-        named = f" Shown for {entry['Volumes'][-1]}." if entry.get("Volumes") else ""
+        named = f" Shown for {entry.volumes[-1]}." if entry.volumes else ""
         return values[-1], Scale.of(values[-1], stat), caption + named
 
     @cached_property
@@ -239,26 +245,28 @@ class Section:
             return Cortex(geometry)
         assert isinstance(geometry, Volume)
         own = [open_image(self.saved.file(entry)) for entry in self.saved.entries("background")]
-        standard = self.saved.about["Space"].startswith("MNI152")
-        anatomical = any(entry["Anatomical"] for entry in self.saved.entries("background"))
+        standard = self.saved.manifest.space.startswith("MNI152")
+        anatomical = any(entry.anatomical for entry in self.saved.entries("background"))
         return Brain(geometry, template() if standard and not anatomical else next(iter(own), None))
 
     def _data(self) -> Block:
         block = Block("The data")
-        for task, shift in self.saved.about.get("HRFShift", {}).items():
-            if shift["curve"]:
+        for task, shift in self.saved.manifest.hrf_shift.items():
+            if shift.curve:
                 caption = (
                     f"Task {task}: the tenth of voxels that respond most, with all events as one."
                 )
                 self._picture(block, "timing", caption, partial(charts.timing, SHIFTS, LAGS, shift))
-        for target, counts in list(self.saved.about.get("TrialCounts", {}).items())[:_DETAILS]:
-            chart = partial(charts.trial_counts, pd.DataFrame(**counts))
+        for target, counts in list(self.saved.manifest.trial_counts.items())[:_DETAILS]:
+            chart = partial(
+                charts.trial_counts, pd.DataFrame(counts.counts, counts.classes, counts.runs)
+            )
             self._picture(block, "trials", f"Trials of {target}, by class and run.", chart)
         return block
 
     def _entries(self, kind: str, step: str) -> list[Entry]:
         return [
-            entry for entry in self.saved.entries(kind) if entry["Entities"].get("step", "") == step
+            entry for entry in self.saved.entries(kind) if entry.entities.get("step", "") == step
         ]
 
     def _picture(self, block: Block, kind: str, caption: str, drawing: Drawing) -> None:
@@ -274,7 +282,7 @@ class Section:
 def _captioned(entry: Entry) -> str:
     parts = (
         text
-        for key, text in entry["Entities"].items()
+        for key, text in entry.entities.items()
         if key != "step" and text not in ("single", "brain", "within")
     )
-    return ": ".join(filter(None, [" · ".join(parts), entry["Description"]]))
+    return ": ".join(filter(None, [" · ".join(parts), entry.description]))

@@ -10,12 +10,14 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import BrokenExecutor, ProcessPoolExecutor, ThreadPoolExecutor
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, TypeVar
 
 import joblib
 import scipy.linalg  # noqa: F401  (threadpoolctl can limit only a BLAS that is loaded)
 from threadpoolctl import threadpool_limits
 
+from bidsdecode.data.journal import receive, with_facts
 from bidsdecode.errors import BidsdecodeError
 from bidsdecode.runtime.cluster import connected, on_cluster
 from bidsdecode.runtime.interruption import leave_signals_to_parent
@@ -78,9 +80,11 @@ class Workers:
         count = 1 if _job else min(self.count, len(tasks))
         results: Iterator[R] = map(job, tasks)
         if count > 1 and _client:
-            results = on_cluster(_client, _run_sent, job, tasks)
+            results = receive(on_cluster(_client, _run_sent, partial(with_facts, job), tasks))
+        elif count > 1 and self.threads:
+            results = _thread_map(job, tasks, count)
         elif count > 1:
-            results = (_thread_map if self.threads else _process_map)(job, tasks, count)
+            results = receive(_process_map(partial(with_facts, job), tasks, count))
         return track(results, len(tasks), label) if label and not _job else results
 
     def here(self, job: Callable[[T], R], tasks: Sequence[T]) -> list[R]:
@@ -103,7 +107,7 @@ def in_threads(job: Callable[[T], R], tasks: Sequence[T]) -> list[R]:
 
 def _thread_map(job: Callable[[T], R], tasks: Sequence[T], count: int) -> Iterator[R]:
     with ThreadPoolExecutor(count, initializer=setattr, initargs=(_thread, "count", count)) as pool:
-        yield from pool.map(job, tasks)
+        yield from receive(pool.map(partial(with_facts, job), tasks))
 
 
 def _process_map(job: Callable[[T], R], tasks: Sequence[T], count: int) -> Iterator[R]:

@@ -6,8 +6,10 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
+from bidsdecode.data import journal
 from bidsdecode.data.arrays import Floats
 from bidsdecode.data.p_values import interval
+from bidsdecode.data.record import GroupTest
 from bidsdecode.data.scores import Place, Score
 from bidsdecode.errors import listing
 from bidsdecode.stats.signs import Studentised, above_chance, overlap, sign_flips, skew_of
@@ -72,11 +74,15 @@ def infer_means(
         effects[:, places], across, chance > 0, skew_of(scores, scores[0].metric, chance)
     )
     found = statistic.test(sign_flips(len(everyone), seed))
+    journal.add(GroupTest.SIGN_FLIPS)
+    if across:
+        journal.add(GroupTest.SHARED_TRAINING)
     guarded = across or needs_guard(scores)
     for place, p, corrected in zip(places, *found):
         mean = means[place]
         mean.p, mean.p_fwe, least = float(p), float(corrected), 0.5 ** counts[place]
         if guarded and mean.null is not None:
+            journal.add(GroupTest.NO_SMALLER_THAN_P_ANY)
             mean.p = max(mean.p, mean.p_any)
             mean.p_fwe = max(mean.p_fwe, mean.p_any_fwe)
             if across or scores[0].shared_null:

@@ -22,6 +22,7 @@ from bidsdecode.inputs.regions.masks import has_own_atlas, locate_regions
 from bidsdecode.inputs.tables.features import Features, read_features
 from bidsdecode.outputs.reader import Saved
 from bidsdecode.plugin.contract import traits_of
+from bidsdecode.report.wording import Wording
 from bidsdecode.runtime.progress import announce
 from bidsdecode.runtime.workers import Workers
 from bidsdecode.workflow import memory
@@ -30,6 +31,7 @@ log = logging.getLogger(__name__)
 
 
 def run_across(saved: Sequence[Saved], geometry: Geometry, recipe: Recipe) -> Outcome:
+    """Run the recipe's group steps on the saved patterns, at the features of ``geometry``."""
     settings, outcome = recipe.settings, Outcome()
     series = [(one, entry) for one in saved for entry in one.entries("patterns")]
     tables = [one.trials(entry) for one, entry in series]
@@ -58,6 +60,7 @@ def run_across(saved: Sequence[Saved], geometry: Geometry, recipe: Recipe) -> Ou
             own = features.join(trials, step.settings, earlier) if features else trials
             patterns = Patterns(values, own, geometry)
             outcome.results.extend(_run_step(step, saved, patterns, workers, features))
+            announce(Wording().summary(outcome.results.steps[-1]))
         except BidsdecodeError as error:
             log.warning("Step %s failed; the others go ahead. %s", step.name, error)
             outcome.failures[f"Step {step.name}"] = error
@@ -84,10 +87,8 @@ def _run_step(
 ) -> Results:
     geometry, own_atlas = patterns.geometry, has_own_atlas(step.settings)
     shared = replace(step.settings, atlas=None) if own_atlas else step.settings
-    regions = locate_regions(shared, step.lobes, None, saved[0].about["Space"]).read(geometry)
-    lobes = [
-        (one, entry) for one in saved for entry in one.entries("map") if entry["Stat"] == "lobe"
-    ]
+    regions = locate_regions(shared, step.lobes, None, saved[0].manifest.space).read(geometry)
+    lobes = [(one, entry) for one in saved for entry in one.entries("map") if entry.stat == "lobe"]
     if own_atlas and lobes:
         regions += majority_lobes([one.values(entry, geometry) for one, entry in lobes], step.lobes)
     work = work_folder(step.settings, saved[0].root)

@@ -10,8 +10,9 @@ import pandas as pd
 
 from bidsdecode.config.recipe import Recipe, label, make_layer, make_recipe, shared_settings
 from bidsdecode.config.settings import FIELDS, Settings
-from bidsdecode.data import notes
+from bidsdecode.data import journal, notes
 from bidsdecode.data.geometry import Geometry
+from bidsdecode.data.record import GroupTest, Record
 from bidsdecode.data.results import Outcome, Results, Table
 from bidsdecode.data.scores import time_columns
 from bidsdecode.errors import BidsdecodeError, DataError, UsageError, listing
@@ -22,8 +23,9 @@ from bidsdecode.group.gathered import Gathered
 from bidsdecode.group.means import summarise
 from bidsdecode.group.paired import compare, parse_sides
 from bidsdecode.group.spaces import common_geometry
+from bidsdecode.outputs.manifest import Manifest
 from bidsdecode.outputs.names import Destination
-from bidsdecode.outputs.provenance import command_line, describe_methods, likeness, plugin_versions
+from bidsdecode.outputs.provenance import command_line, likeness, plugin_versions
 from bidsdecode.outputs.reader import Saved, find_saved, stamp
 from bidsdecode.outputs.writer import require_free, saving
 from bidsdecode.plugin.contract import traits_of
@@ -46,6 +48,7 @@ class _Command:
 
 
 def run_group(bids_dir: Path, root: Path, given: Mapping[str, Any]) -> Outcome:
+    """Summarise the results in ``root``, for each task and session. given: the settings."""
     settings, everything = shared_settings(given), find_saved(root)
     sides = parse_sides(settings.compare) if settings.compare else []
     name = settings.name or (settings.preset and label(settings.preset))
@@ -99,25 +102,25 @@ def _recipe(saved: Sequence[Saved], given: Mapping[str, Any]) -> tuple[list[Save
 
 def _run_cohort(saved: Sequence[Saved], destination: Destination, command: _Command) -> Results:
     settings = command.settings
-    with notes.collect() as found:
+    with notes.collect() as found, journal.collect() as facts:
         note_missing(saved, command.bids_dir, settings)
         saved, recipe = _recipe(keep_current(saved, command.bids_dir), command.given)
         across = recipe is not None and bool(recipe.steps_at("group"))
-        about = _about(saved, recipe if across else None)
-        about["Command"] = command_line(command.bids_dir, destination.root, "group", command.given)
-        about["Settings"]["participant_label"] = sorted(settings.participant_label)
-        require_free(destination, about["Settings"], settings.overwrite)
+        manifest = _manifest(saved, recipe if across else None)
+        manifest.command = command_line(command.bids_dir, destination.root, "group", command.given)
+        manifest.settings["participant_label"] = sorted(settings.participant_label)
+        require_free(destination, manifest.settings, settings.overwrite)
         geometry = common_geometry(saved) if across else _geometry_for_maps(saved)
         if settings.dry_run:
-            print(f"{destination.title}: {listing(about['Participants'], len(saved))}")
+            print(f"{destination.title}: {listing(manifest.participants, len(saved))}")
             return Results()
         need = memory.for_summaries(saved, len(geometry) if geometry else 0)
         workers = Workers(memory.workers_that_fit(settings, [need], "The group level"))
         scores = {f"sub-{one.participant}": one.scores() for one in saved}
         classes = {
-            (f"sub-{one.participant}", target): tuple(counts["index"])
+            (f"sub-{one.participant}", target): tuple(counts.classes)
             for one in saved
-            for target, counts in one.about["TrialCounts"].items()
+            for target, counts in one.manifest.trial_counts.items()
         }
         results = summarise(scores, settings.random_seed, classes)
         results.tables += sum_tables(saved)
@@ -134,30 +137,17 @@ def _run_cohort(saved: Sequence[Saved], destination: Destination, command: _Comm
                 results.extend(done.results)
                 command.failures.update(done.failures)
                 # A step that failed is not among the saved settings, so a corrected one may follow.
-                steps = about["Settings"]["step"]
+                steps = manifest.settings["step"]
                 steps[:] = [step for step in steps if f"Step {step['name']}" not in done.failures]
-        # Earlier comparisons are made again, so that a new one replaces none of them.
-        kept = destination.manifest.exists() and not settings.overwrite
-        earlier = Saved.open(destination.manifest).about["Comparisons"] if kept else []
-        asked = list(
-            settings.compare
-            or (recipe.settings.compare if recipe else saved[0].settings["compare"])
+        asked = settings.compare or (
+            recipe.settings.compare if recipe else saved[0].settings["compare"]
         )
-        about["Comparisons"] = [texts for texts in earlier if texts != asked] + [asked] * bool(
-            asked
-        )
-        for texts in about["Comparisons"]:
-            try:
-                table, read = _comparison(command, saved, results, parse_sides(tuple(texts)))
-                results.tables.append(table)
-                about["ParticipantResults"] |= _stamps(read)
-            except BidsdecodeError as error:
-                if texts == asked and "compare" in command.given:
-                    raise
-                log.warning("The comparison of %s is left out. %s", " with ".join(texts), error)
+        results.tables += _comparisons(command, destination, manifest, saved, results, list(asked))
     results.notes = found
-    space = saved[0].about["Space"] if geometry else "native"
-    with saving(destination, space, about, settings.overwrite, workers) as writer:
+    tests = [fact for fact in facts if isinstance(fact, GroupTest)]
+    manifest.record = Record(steps=results.steps, tests=tests)
+    manifest.space = saved[0].manifest.space if geometry else "native"
+    with saving(destination, manifest, settings.overwrite, workers) as writer:
         if geometry is not None:
             writer.add_mask(geometry, [])
         writer.add_results(results, geometry)
@@ -181,25 +171,23 @@ def _own_summaries(
     return results
 
 
-def _about(saved: Sequence[Saved], recipe: Recipe | None) -> dict[str, Any]:
+def _manifest(saved: Sequence[Saved], recipe: Recipe | None) -> Manifest:
     """Only the group's own steps count as its settings, since a summary can always be remade."""
     steps = [step for step in recipe.record()["step"] if step["level"] == "group"] if recipe else []
     warned: dict[str, list[str]] = {}
     for one in saved:
-        for note in (note for note in one.notes if note.level == "warning"):
+        for note in (note for note in one.manifest.notes if note.level == "warning"):
             warned.setdefault(note.text, []).append(f"sub-{one.participant}")
-    return {
-        "Settings": {"step": steps},
-        "ParticipantSettings": saved[0].settings,
-        "Source": saved[0].name,
-        "Methods": saved[0].about["Methods"]
-        | (describe_methods(recipe, "group") if recipe else {}),
-        "Confounds": saved[0].about["Confounds"],
-        "ParticipantWarnings": [f"{listing(who)}: {text}" for text, who in warned.items()][:30],
-        "Participants": [f"sub-{one.participant}" for one in saved],
-        "ParticipantResults": _stamps(saved),
-        "Plugins": saved[0].about["Plugins"] | (plugin_versions(recipe) if recipe else {}),
-    }
+    return Manifest(
+        {"step": steps},
+        plugins=saved[0].manifest.plugins | (plugin_versions(recipe) if recipe else {}),
+        source=saved[0].name,
+        participants=[f"sub-{one.participant}" for one in saved],
+        participant_settings=saved[0].settings,
+        participant_records=[one.manifest.record for one in saved],
+        participant_warnings=[f"{listing(who)}: {text}" for text, who in warned.items()][:30],
+        participant_results=_stamps(saved),
+    )
 
 
 def _stamps(saved: Sequence[Saved]) -> dict[str, str]:
@@ -212,6 +200,33 @@ def _geometry_for_maps(saved: Sequence[Saved]) -> Geometry | None:
     except DataError as error:
         log.warning("There are no group maps, only tables: %s", error)
         return None
+
+
+def _comparisons(
+    command: _Command,
+    destination: Destination,
+    manifest: Manifest,
+    saved: Sequence[Saved],
+    results: Results,
+    asked: list[str],
+) -> list[Table]:
+    """The comparison that is asked for. Earlier ones are made again, so that it replaces none."""
+    if destination.manifest.exists() and not command.settings.overwrite:
+        earlier = Saved.open(destination.manifest).manifest.comparisons
+        manifest.comparisons = [texts for texts in earlier if texts != asked]
+    if asked:
+        manifest.comparisons.append(asked)
+    tables = []
+    for texts in manifest.comparisons:
+        try:
+            table, read = _comparison(command, saved, results, parse_sides(tuple(texts)))
+            tables.append(table)
+            manifest.participant_results |= _stamps(read)
+        except BidsdecodeError as error:
+            if texts == asked and "compare" in command.given:
+                raise
+            log.warning("The comparison of %s is left out. %s", " with ".join(texts), error)
+    return tables
 
 
 def _comparison(

@@ -49,13 +49,13 @@ def for_summaries(saved: Sequence[Saved], features: int) -> Need:
     """The participants' scores, permuted maps and tables, and the mean maps."""
     maps = [one.entries("map") for one in saved]
     permuted = sum(
-        max((len(entry["Volumes"]) for entry in own if entry["Stat"] == "null"), default=0)
+        max((len(entry.volumes) for entry in own if entry.stat == "null"), default=0)
         for own in maps
     )
-    means = [len(entry.get("Volumes", "1")) for entry in maps[0] if entry["Averaged"]]
+    means = [max(len(entry.volumes), 1) for entry in maps[0] if entry.averaged]
     nulls = sum(one.file(entry).stat().st_size for one in saved for entry in one.entries("null"))
     classes = max(
-        (len(counts["index"]) for counts in saved[0].about["TrialCounts"].values()), default=0
+        (len(counts.classes) for counts in saved[0].manifest.trial_counts.values()), default=0
     )
     held = features * (12 * permuted + 32 * len(saved) + 8 * sum(means)) + 2 * nulls
     tables = classes**2 * (CELL + 70 * len(saved))

@@ -1,7 +1,7 @@
 """The participant level: check everyone first, then analyse each by itself."""
 
 import logging
-from dataclasses import asdict, replace
+from dataclasses import replace
 from functools import partial
 from itertools import chain
 from pathlib import Path
@@ -9,6 +9,7 @@ from pathlib import Path
 from bidsdecode.config.recipe import Recipe
 from bidsdecode.config.settings import work_folder
 from bidsdecode.data import notes
+from bidsdecode.data.record import Record
 from bidsdecode.data.results import Outcome, Results
 from bidsdecode.errors import BidsdecodeError, NothingMatchedError, listing
 from bidsdecode.evaluation.parcels import lobe_map
@@ -19,14 +20,16 @@ from bidsdecode.inputs.filters import unmatched_exclusions
 from bidsdecode.inputs.tables.features import Features, read_features
 from bidsdecode.outputs import dataset as derivatives
 from bidsdecode.outputs.fingerprints import Fingerprints, Input
-from bidsdecode.outputs.provenance import command_line, describe_methods, plugin_versions
+from bidsdecode.outputs.manifest import Manifest
+from bidsdecode.outputs.provenance import command_line, plugin_versions
 from bidsdecode.outputs.writer import saving
 from bidsdecode.plugin.contract import traits_of
+from bidsdecode.report.wording import Wording
 from bidsdecode.runtime.progress import announce
 from bidsdecode.runtime.workers import Workers
 from bidsdecode.workflow import memory
 from bidsdecode.workflow.dry_run import describe_plan
-from bidsdecode.workflow.patterns import describe_data, make_patterns, save_patterns
+from bidsdecode.workflow.patterns import make_patterns, save_patterns, trial_counts
 from bidsdecode.workflow.plan import Plan, fail_lone_runs, plan_participant
 from bidsdecode.workflow.reestimate import reestimate
 
@@ -34,7 +37,10 @@ log = logging.getLogger(__name__)
 
 
 def run_participants(bids_dir: Path, root: Path, recipe: Recipe, keep_all: bool) -> Outcome:
-    """``keep_all`` returns the tables and maps too, which otherwise are only saved."""
+    """Analyse each participant, and save their results in ``root``.
+
+    keep_all: return the tables and maps too, which otherwise are only saved.
+    """
     settings = recipe.settings
     dataset = Dataset(bids_dir, settings, _suffixes(recipe))
     inputs = [layout.root for layout in dataset.pipelines]
@@ -182,7 +188,7 @@ def _analyse(
     recipe, results = plan.recipe, Results()
     with notes.collect() as found:
         notes.replay(plan.notes)
-        patterns, shifts = make_patterns(plan, workers)
+        patterns, shifts, made = make_patterns(plan, workers)
         for step in recipe.steps_at("participant"):
             announce(f"Running step {step.name}.")
             regions = plan.regions[step.name].read(patterns.geometry)
@@ -193,24 +199,24 @@ def _analyse(
             again = partial(reestimate, own_plan, patterns.geometry, shifts, workers)
             study = replace(study, reestimate=again)
             results.extend(run_step(step, study))
+            announce(Wording().summary(results.steps[-1]))
         if plan.segmentation:
             parcels = plan.segmentation.read(patterns.geometry)
             results.maps.append(lobe_map(parcels, len(patterns.geometry), plan.segmentation.lobes))
     results.notes = found
     own = {**recipe.given, "participant_label": plan.destination.participant}
-    about = {
-        "Settings": recipe.record(),
-        "Plugins": plugin_versions(recipe),
-        "Inputs": inputs,
-        "Command": command_line(
-            next(iter(links.values())), plan.destination.root, "participant", own
-        ),
-        "Methods": describe_methods(recipe, "participant"),
-        **describe_data(plan),
-        "HRFShift": {task: asdict(shift) for task, shift in shifts.items()},
-    }
-    space, overwrite = plan.sources[0].space, recipe.settings.overwrite
-    with saving(plan.destination, space, about, overwrite, workers) as writer:
+    bids_dir = next(iter(links.values()))
+    manifest = Manifest(
+        recipe.record(),
+        plugins=plugin_versions(recipe),
+        command=command_line(bids_dir, plan.destination.root, "participant", own),
+        space=plan.sources[0].space,
+        inputs=inputs,
+        record=Record(made, results.steps),
+        trial_counts=trial_counts(plan),
+        hrf_shift=shifts,
+    )
+    with saving(plan.destination, manifest, recipe.settings.overwrite, workers) as writer:
         save_patterns(writer, plan, patterns, shifts, links)
         writer.add_results(results, patterns.geometry)
     return results

@@ -1,20 +1,26 @@
 """A plan's patterns: estimated or reused, explained, and saved as beta series."""
 
 import logging
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from bidsdecode.config.settings import work_folder
+from bidsdecode.data import journal
 from bidsdecode.data.patterns import Patterns
+from bidsdecode.data.record import PatternRecord, choices_among
 from bidsdecode.estimation import cache
 from bidsdecode.estimation.estimate import Estimates, Request, estimate
 from bidsdecode.estimation.shift import SUSPICIOUS, Shift
+from bidsdecode.evaluation.recording import describe_choice
 from bidsdecode.inputs.images.background import background
 from bidsdecode.inputs.images.brain import NOTABLE_LOSS
 from bidsdecode.outputs.dataset import uri
+from bidsdecode.outputs.manifest import TrialCounts
 from bidsdecode.outputs.writer import Writer
+from bidsdecode.plugin.registry import Choice
 from bidsdecode.runtime.progress import announce
 from bidsdecode.runtime.workers import Workers
 from bidsdecode.workflow.plan import Plan
@@ -23,8 +29,8 @@ from bidsdecode.workflow.safeguards import safeguarded
 log = logging.getLogger(__name__)
 
 
-def make_patterns(plan: Plan, workers: Workers) -> tuple[Patterns, dict[str, Shift]]:
-    """The patterns, and each task's HRF shift."""
+def make_patterns(plan: Plan, workers: Workers) -> tuple[Patterns, dict[str, Shift], PatternRecord]:
+    """The patterns, each task's HRF shift, and the record of how they were made."""
     assert plan.geometry is not None and plan.trials is not None
     settings = plan.recipe.settings
     choice = plan.recipe.registry.choose("estimator", settings.estimator or "")
@@ -34,19 +40,25 @@ def make_patterns(plan: Plan, workers: Workers) -> tuple[Patterns, dict[str, Shi
     estimates = cache.load(folder, key)
     if estimates is None:
         announce(f"Estimating patterns from {len(plan.requests)} runs with {choice}.")
-        estimates = estimate(plan.requests, plan.geometry.sites, choice.build(), settings, workers)
+        with journal.collect() as facts:
+            estimates = estimate(
+                plan.requests, plan.geometry.sites, choice.build(), settings, workers
+            )
+        estimates = replace(estimates, choices=choices_among(facts))
         cache.store(folder, key, estimates)
     else:
         announce("Reusing cached patterns: the inputs and settings are unchanged.")
     _explain(estimates)
     _name_damaged_runs(plan.requests, estimates)
     trials, geometry = plan.trials.take(estimates.kept), plan.geometry.at(estimates.sites)
-    return Patterns(estimates.values, trials, geometry, estimates.motion), estimates.shifts
+    patterns = Patterns(estimates.values, trials, geometry, estimates.motion)
+    return patterns, estimates.shifts, _record(plan, choice, estimates)
 
 
 def save_patterns(
     writer: Writer, plan: Plan, patterns: Patterns, shifts: dict[str, Shift], links: dict[str, Path]
 ) -> None:
+    """Add each run's beta series, the mask and the background to what ``writer`` saves."""
     settings = plan.recipe.settings
     for request in plan.requests:
         run, source = request.run, request.run.source
@@ -77,26 +89,35 @@ def save_patterns(
         writer.add_background(*found)
 
 
-def describe_data(plan: Plan) -> dict[str, Any]:
-    """What the report says of the runs and trials."""
-    runs, counts = [request.run for request in plan.requests], {}
-    for problem in (
-        problem for problems in plan.problems.values() for problem in problems if problem.classes
-    ):
-        names, run = list(dict.fromkeys(problem.trials.run.tolist())), problem.trials.runs()
-        table = np.zeros((len(problem.classes) + 1, len(names)), int)
-        np.add.at(table, (problem.y, run), 1)
-        counts[problem.target] = {
-            "data": table[:-1].tolist(),
-            "index": problem.classes,
-            "columns": names,
-        }
-    names = list(dict.fromkeys(name for run in runs for name in run.confounds.names))
-    return {
-        "TrialCounts": counts,
-        "Confounds": None if runs[0].source.ready_made else names,
-        "Censored": sum(int(run.confounds.censored.sum()) for run in runs),
-    }
+def trial_counts(plan: Plan) -> dict[str, TrialCounts]:
+    """For each target that has classes, its trials by class and run."""
+    counts = {}
+    for problem in (one for own in plan.problems.values() for one in own if one.classes):
+        runs = list(dict.fromkeys(problem.trials.run.tolist()))
+        # The last row takes the unlabelled trials.
+        table = np.zeros((len(problem.classes) + 1, len(runs)), int)
+        np.add.at(table, (problem.y, problem.trials.runs()), 1)
+        counts[problem.target] = TrialCounts(table[:-1].tolist(), problem.classes, runs)
+    return counts
+
+
+def _record(plan: Plan, estimator: Choice, estimates: Estimates) -> PatternRecord:
+    settings, requests = plan.recipe.settings, plan.requests
+    confounds = [request.run.confounds for request in requests]
+    return PatternRecord(
+        describe_choice(estimator),
+        settings.per,
+        settings.smoothing,
+        high_pass=None if plan.sources[0].ready_made else settings.high_pass,
+        confounds=list(dict.fromkeys(name for own in confounds for name in own.names)),
+        censored=sum(int(own.censored.sum()) for own in confounds),
+        hrf_shifts=[float(shift.seconds) for shift in estimates.shifts.values()],
+        shift_was_estimated=any(shift.reason for shift in estimates.shifts.values()),
+        neighbours=max(int(request.reach) for request in requests),
+        trend=max((one.trend.shape[1] for one in requests if one.trend is not None), default=0),
+        levelled=any(request.levelling is not None for request in requests),
+        choices=estimates.choices,
+    )
 
 
 def _explain(estimates: Estimates) -> None:

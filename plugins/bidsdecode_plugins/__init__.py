@@ -50,9 +50,9 @@ def bidsdecode_estimators() -> list[Plugin]:
         (
             "lss",
             "estimators.glm:LSS",
-            "a model for each trial, against all the others as one regressor",
+            "a model of its own, with the other events as one regressor",
         ),
-        ("lsa", "estimators.glm:LSA", "one model with a regressor for each trial"),
+        ("lsa", "estimators.glm:LSA", "one model with a regressor for each pattern"),
         ("window", "estimators.sampling:Window", "the mean of a window after each onset"),
         ("volume", "estimators.sampling:NthVolume", "the n-th volume after each onset"),
         ("betas", "estimators.ready_made:Betas", "ready-made patterns"),
@@ -140,7 +140,7 @@ def bidsdecode_splitters() -> list[Plugin]:
 @hookimpl
 def bidsdecode_analyses() -> list[Plugin]:
     return _plugins(
-        ("decode", "analyses.decode:Decode", "cross-validated classification in each region"),
+        ("decode", "analyses.decode:Decode", "cross-validated decoding in each region"),
         (
             "searchlight",
             "analyses.searchlight:Searchlight",

@@ -32,10 +32,10 @@ def test_a_stored_group_p_is_shown_as_p_any(stored):
     assert read[means][["p", "p_fwe"]].isna().all(axis=None)
     np.testing.assert_array_equal(read["p"][~means], written["p"][~means])
     np.testing.assert_array_equal(read["value"], written["value"])
-    stats = {(entry["Entities"]["step"], entry["Stat"]) for entry in saved.entries("map")}
+    stats = {(entry.entities["step"], entry.stat) for entry in saved.entries("map")}
     assert {("tested", "panyfwe"), ("light", "pfwe")} <= stats
     assert ("tested", "pfwe") not in stats
-    assert "Each mean was tested" not in methods(saved)[0]
+    assert "Means were tested" not in methods(saved)[0]
 
 
 def test_stored_results_open_in_reports(stored):

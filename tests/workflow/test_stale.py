@@ -10,6 +10,7 @@ import pandas as pd
 import pytest
 
 from bidsdecode.data.results import Results, Table
+from bidsdecode.outputs.manifest import Manifest
 from bidsdecode.outputs.names import Destination
 from bidsdecode.outputs.reader import find_saved
 from bidsdecode.outputs.writer import saving
@@ -120,14 +121,17 @@ def test_no_damage_to_a_checkpoint_goes_unnoticed(tmp_path):
 
 def test_jobs_that_save_one_result_at_once_leave_one_of_them_whole(out):
     def save(number):
-        destination, about = Destination(out, "a", "01"), {"Settings": {"step": []}, "Job": number}
+        destination, about = (
+            Destination(out, "a", "01"),
+            Manifest({"step": []}, command=str(number)),
+        )
         tables = [Table(f"t{i}", pd.DataFrame({"job": [number]}), "") for i in range(20)]
-        with saving(destination, "native", about, True, Workers(1)) as writer:
+        with saving(destination, about, True, Workers(1)) as writer:
             writer.add_results(Results(tables=tables), None)
 
     with ThreadPoolExecutor(4) as pool:
         list(pool.map(save, range(8)))
-    job = json.loads(one(out, "*_scores.json").read_text())["Job"]
+    job = int(json.loads(one(out, "*_scores.json").read_text())["Command"])
     assert [read_tsv(path)["job"][0] for path in out.rglob("*_t*.tsv")] == [job] * 20
 
 

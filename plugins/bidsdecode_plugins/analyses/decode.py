@@ -1,6 +1,5 @@
 """Cross-validated classification of each target in each region."""
 
-import logging
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -19,8 +18,6 @@ from bidsdecode import (
 from bidsdecode_plugins.analyses.identification import category_scores, item_table, shares_by_lobe
 from bidsdecode_plugins.analyses.linear_maps import combine_maps, fold_maps
 from bidsdecode_plugins.analyses.tables import confusion, predictions
-
-log = logging.getLogger(f"bidsdecode.{__name__}")
 
 
 @dataclass(frozen=True)
@@ -48,12 +45,6 @@ class Decode:
         if self.whole_brain and regions[0].source != "brain":
             regions = [Region("brain", np.arange(len(study.patterns.geometry)), "brain"), *regions]
         for problem in self.problems(study):
-            if not problem.classes:
-                log.info(
-                    "%s is regressed by %r.",
-                    problem.target,
-                    study.model.for_target(continuous=True).decoder,
-                )
             permutations = study.permutations(problem)
             job = partial(_decode, self.items, study, problem, study.values(problem), permutations)
             done = study.each_region(job, regions, f"Decoding {problem.target}")

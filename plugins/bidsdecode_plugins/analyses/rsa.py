@@ -25,6 +25,8 @@ from bidsdecode import (
     Splitter,
     Study,
     Table,
+    record_choice,
+    record_fit,
     sign_flip_p,
 )
 from bidsdecode_plugins.analyses.distances import Distances, Measure, Noise
@@ -99,7 +101,11 @@ class RSA:
         for problem in self.problems(study):
             X, size = study.values(problem), len(problem.classes)
             distances = Distances(problem.y, size, problem.folds, self.distance, self.noise)
-            orders = study.shuffles(size, 0 if self.radius else 1000)
+            if self.distance == "crossnobis":
+                record_fit(problem)
+            else:
+                record_choice("noise", "none")
+            orders = study.shuffles(size, 0 if self.radius else 1000, "the models' conditions")
             first, second = (orders[:, side] for side in distances.pairs)
             models = {
                 name: rdm[first, second]

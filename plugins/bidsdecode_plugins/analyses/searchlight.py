@@ -30,6 +30,7 @@ from bidsdecode import (
     map_inference,
     maps_across,
     p_value,
+    record_choice,
     spread,
 )
 
@@ -82,6 +83,8 @@ class Searchlight(Spheres):
         observed: dict[str, list[Floats]] = {}
         permutations = [study.permutations(problem, default=0) for problem in problems]
         metrics = [self.metric if problem.classes else "r" for problem in problems]
+        for metric in metrics:
+            record_choice("metric", metric)
         for region in search_regions(study):
             how = region.features, self.radius, metrics, self.geometry(study)
             observed[region.name] = []

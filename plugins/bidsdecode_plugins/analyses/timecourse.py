@@ -1,6 +1,5 @@
 """The score at each delay after onset."""
 
-import logging
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, Literal
@@ -21,10 +20,9 @@ from bidsdecode import (
     Size,
     Study,
     UsageError,
+    record_choice,
 )
 from bidsdecode_plugins.analyses.delays import against_patterns, at_delays
-
-log = logging.getLogger(f"bidsdecode.{__name__}")
 
 _MOST_DELAYS = 60
 
@@ -60,10 +58,10 @@ class TimeCourse:
     def run(self, study: Study) -> Results:
         delays = np.arange(self.start, self.stop + 1e-9, self.step).round(6).tolist()
         if self.train == "patterns" or (self.train == "auto" and study.splitter.conditions):
-            log.info("Each fold's decoder is trained on the ordinary patterns, for all delays.")
+            record_choice("the decoder", "trained on the ordinary patterns, for all delays")
             studies = against_patterns(study, self.problems(study), delays)
         else:
-            log.info("The decoder is trained anew at each delay.")
+            record_choice("the decoder", "trained anew at each delay")
             studies = ((own, own) for own in at_delays(study, delays))
         posed: list[tuple[Problem, Permutations, list[Score]]] = []
         for delay, (trained, tested) in zip(delays, studies):

@@ -17,6 +17,7 @@ from bidsdecode import (
     Floats,
     Ints,
     Map,
+    Model,
     Problem,
     Region,
     Results,
@@ -30,6 +31,8 @@ from bidsdecode import (
     group_means,
     mean_score,
     members,
+    record_choice,
+    record_fit,
 )
 from bidsdecode_plugins.just2010 import figures
 from bidsdecode_plugins.just2010.factor_stability import FactorStability
@@ -91,7 +94,11 @@ class Generative:
             regression = Regression(features, self._is_ridge(plan))
             # Only the features change places, so the selections hold for every permutation.
             is_quick = plan.leaves_two_out and not regression.ridge
-            shuffles = study.shuffles(len(features), 1000 if is_quick else 200)
+            shuffled = "the features among the items"
+            if plan.orders:
+                shuffled = "the features, as surrogates that follow the items' order as they do"
+            shuffles = study.shuffles(len(features), 1000 if is_quick else 200, shuffled)
+            record_fit(problem, Model(study.model.selectors, None))
             for region in study.regions:
                 where = {"target": problem.target, "model": "single", "roi": region.name}
                 matches = self._match(study, plan, X, region, regression, shuffles)
@@ -171,12 +178,7 @@ class Generative:
                 f"{features} features are too many for least squares on {items} items. Use fit=ridge."
             )
         ridge = self.fit == "ridge" or (self.fit == "auto" and 2 * features > items)
-        log.info(
-            "%d features of %d items, fitted by %s.",
-            features,
-            len(problem.classes),
-            "ridge" if ridge else "least squares",
-        )
+        record_choice("fit", "ridge" if ridge else "least squares")
         return ridge
 
     def _maps(
