@@ -219,7 +219,7 @@ def _text(value: Value) -> str:
 
 
 def _merged(choices: Iterable[Choices]) -> Choices:
-    merged = defaultdict(list)
+    merged: Choices = defaultdict(list)
     for own in choices:
         for name, values in own.items():
             merged[name] += values
