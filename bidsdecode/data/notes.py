@@ -6,19 +6,17 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import ClassVar
 
-from pydantic import ConfigDict, with_config
-
 log = logging.getLogger("bidsdecode")
 
 
-# In a manifest, its keys keep the lower case that they were released with.
-@with_config(ConfigDict(alias_generator=None))
 @dataclass(frozen=True)
 class Note:
     """A decision that was taken (``info``), or a reason to doubt the result (``warning``)."""
 
     level: str
     text: str
+    # In a manifest, its keys keep the lower case that they were released with.
+    __pydantic_config__: ClassVar[dict[str, None]] = {"alias_generator": None}
 
 
 class _Collector(logging.Handler):
