@@ -14,6 +14,7 @@ import nibabel as nib
 import numpy as np
 
 from bidsdecode.config.recipe import Recipe
+from bidsdecode.config.specs import parse_named_path
 from bidsdecode.data import notes
 from bidsdecode.data.arrays import Texts
 from bidsdecode.data.trials import numbers
@@ -51,10 +52,15 @@ class Fingerprints:
     ) -> list[Input]:
         """The inputs of one participant's results. regions: by step."""
         who, top = sources[0].entities["subject"], self.bids_dir.absolute()
+        templates = [
+            text
+            for step in recipe.steps
+            for text in (*step.settings.mask, step.settings.atlas or "")
+        ]
         inputs = []
         for role, kind, given in dict.fromkeys(_files(recipe, sources, regions)):
             path = given.absolute()
-            own = role == "events" or _is_named_for(path, who)
+            own = role == "events" or _is_named_for(path, who) or _fits(path, who, templates)
             inputs.append(
                 {
                     "Role": role,
@@ -118,6 +124,12 @@ def _files_of(choice: Choice, title: str) -> Iterator[tuple[str, str, Path]]:
     for number, path in enumerate(ordered.files, 1):
         kinds = (kind for kind, endings in _KINDS.items() if path.name.lower().endswith(endings))
         yield f"file {number} of {title}", next(kinds, "bytes"), path
+
+
+def _fits(path: Path, participant: str, templates: list[str]) -> bool:
+    """Whether the file's name comes from a path that holds ``{subject}``."""
+    names = (Path(parse_named_path(text)[1]).name for text in templates)
+    return any(name.replace("{subject}", participant) == path.name != name for name in names)
 
 
 def _is_named_for(path: Path, participant: str) -> bool:

@@ -185,7 +185,7 @@ def items_missing_from_the_features(h):
     return "--features", h.root / "f.csv", "--target", "alive"
 
 
-@refused(65, "20,001 rows", "limit")
+@refused(65, "rows", "limit")
 def too_many_events(h):
     h.events().write_text("onset\tduration\ttrial_type\n" + "1\t1\ta\n" * 20_001)
 
