@@ -32,6 +32,8 @@ log = logging.getLogger(__name__)
 PERMUTATIONS = 399
 #: The share of unconfounded studies in which any control raises the alarm.
 _FALSE_ALARMS = 0.05
+#: Durations that vary by a smaller share of their mean differ only as logged, not as seen.
+_LOGGING_JITTER = 0.02
 _LABELINGS_AT_ONCE = 40
 #: A test stops once this many permutations have matched the score (Besag and Clifford 1991).
 _ENOUGH_MATCHES = 21
@@ -67,9 +69,9 @@ def covariates(problem: Problem, motion: Floats | None, item_column: str | None)
     trials, found = problem.trials, []
     if motion is not None:
         found.append(Covariate("motion", "head motion", motion))
-    if "duration" in trials.columns and problem.target != "duration":
-        order = rankdata(np.nan_to_num(numbers(trials.columns["duration"])))
-        terms = polynomials(order, np.zeros(len(order), np.intp), 2)
+    durations = np.nan_to_num(numbers(trials.columns.get("duration", np.array(["0"]))))
+    if problem.target != "duration" and durations.std() > _LOGGING_JITTER * durations.mean():
+        terms = polynomials(rankdata(durations), np.zeros(len(trials), np.intp), 2)
         how = "run" if problem.is_centred else "none"
         terms = normalize(terms, how, problem.strata, problem.y >= 0)
         found.append(Covariate("duration", "the events' duration", terms))
