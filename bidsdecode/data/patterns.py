@@ -5,6 +5,7 @@ from typing import Self
 
 from bidsdecode.data.arrays import Flags, Floats, Ints
 from bidsdecode.data.geometry import Geometry
+from bidsdecode.data.residuals import Residuals
 from bidsdecode.data.trials import Trials
 
 
@@ -15,12 +16,14 @@ class Patterns:
     values: (trials, features), float32, in the estimator's units.
     trials: a row for each pattern. geometry: a site for each feature.
     motion: (trials, parameters), the same estimates made from the motion parameters, if any.
+    residuals: what the estimator left of the series, if it tells.
     """
 
     values: Floats
     trials: Trials
     geometry: Geometry
     motion: Floats | None = None
+    residuals: Residuals | None = None
 
     def take(self, rows: Ints | Flags) -> Self:
         """The patterns of some trials. rows: their numbers, or a flag for each trial."""

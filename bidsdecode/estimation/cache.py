@@ -13,7 +13,8 @@ import xxhash
 
 from bidsdecode import __version__
 from bidsdecode.config.settings import Settings
-from bidsdecode.estimation.estimate import Estimates, Request
+from bidsdecode.estimation.estimate import Estimates
+from bidsdecode.estimation.requests import Request
 from bidsdecode.estimation.shift import Shift
 from bidsdecode.inputs.images.opening import readable
 from bidsdecode.plugin.registry import Choice
@@ -60,9 +61,7 @@ def load(folder: Path, key: str) -> Estimates | None:
         return None
     about = json.loads(str(stored["about"]))
     about["shifts"] = {task: Shift(**shift) for task, shift in about["shifts"].items()}
-    arrays = {name: stored[name] for name in ("values", "sites", "kept", "lost")}
-    motion = stored.get("motion")
-    return Estimates(**arrays, motion=motion, **about)
+    return Estimates(**{name: stored[name] for name in stored if name != "about"}, **about)
 
 
 def store(folder: Path, key: str, estimates: Estimates) -> None:

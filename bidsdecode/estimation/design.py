@@ -5,10 +5,10 @@ from functools import cached_property
 from typing import Self
 
 import numpy as np
-from scipy.sparse import csr_array
+from scipy.sparse import csc_array, csr_array
 
 from bidsdecode.data.arrays import Flags, Floats, Ints
-from bidsdecode.estimation.hrf import LENGTH, responses, sparse_responses
+from bidsdecode.estimation.hrf import HRF, LENGTH, responses, sparse_responses
 
 #: A response of which less than this share is observed gives an estimate that is mostly noise.
 _LEAST_OBSERVED = 0.03
@@ -27,6 +27,7 @@ class Design:
     confounds: (volumes, regressors). censored: (volumes,), those that are left out.
     high_pass: Hz; slower changes count as drift. fixation: (events,), the rows that stand for rest.
     reach: how many events on each side of a trial must not leak into its pattern.
+    kinds: (events,), 0 for a trial and from 1 for the rows that accompany trials, such as cues.
     """
 
     times: Floats
@@ -38,6 +39,12 @@ class Design:
     high_pass: float
     fixation: Flags | None = None
     reach: int = 0
+    kinds: Ints | None = None
+
+    @cached_property
+    def kind(self) -> Ints:
+        """(events,), the ``kinds``, or all 0 if none were given."""
+        return np.zeros(len(self.onsets), np.intp) if self.kinds is None else self.kinds
 
     @cached_property
     def active(self) -> Flags:
@@ -73,9 +80,15 @@ class Design:
     @cached_property
     def sparse_regressors(self) -> csr_array:
         """``regressors``, without the zeros that make up most of a long run."""
-        return csr_array(
-            sparse_responses(self.times, self.onsets, self.durations) @ self._members.T
-        )
+        return csr_array(self.convolved(HRF.canonical()) @ self._members.T)
+
+    def convolved(self, hrf: HRF) -> csc_array:
+        """(volumes, events), sparse: each event's response with this HRF."""
+        return sparse_responses(self.times, self.onsets, self.durations, hrf)
+
+    def regressors_for(self, hrf: HRF) -> Floats:
+        """(volumes, patterns): the ``regressors`` with another HRF."""
+        return (self.convolved(hrf) @ self._members.T).toarray()
 
     @cached_property
     def regressors(self) -> Floats:
@@ -173,6 +186,10 @@ class Series:
         values -= mean
         values[censored] = 0
         return cls(values, mean)
+
+    def take(self, features: Ints) -> "Series":
+        """The series of some features."""
+        return Series(self.values.take(features, axis=1), self.mean[features])
 
     def apply(self, operator: Floats) -> Floats:
         """``operator`` (rows, volumes) times the original series."""

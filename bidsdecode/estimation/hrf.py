@@ -1,6 +1,7 @@
 """The haemodynamic response to events, evaluated at any time without rounding their onsets."""
 
-from functools import cache
+from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
 from scipy.sparse import csc_array
@@ -11,18 +12,55 @@ from bidsdecode.data.arrays import Floats
 #: Seconds after an impulse at which its response is over.
 LENGTH = 32.0
 _IMPULSE = 0.01
+_TIME = np.linspace(0, LENGTH, 16_001)
+#: Seconds to the peak of Glover's (1999) response, and the size of its undershoot.
+_GLOVER = 5.1, 0.48
 
 
-@cache
-def _step_response() -> tuple[Floats, Floats]:
-    """The integral of Glover's (1999) difference of gammas, scaled to end at 1."""
-    time = np.linspace(0, LENGTH, 16_001)
-    rise = gammainc(6 / 0.9, time / 0.9) - 0.48 * gammainc(12 / 0.9, time / 0.9)
-    return time, rise / rise[-1]
+@dataclass(frozen=True, eq=False)
+class HRF:
+    """A haemodynamic response function.
+
+    step: the response to an event that never ends, at equal steps from 0 to 32 s.
+    """
+
+    step: Floats
+
+    @classmethod
+    def canonical(cls) -> "HRF":
+        """Glover's (1999) difference of gammas, scaled so that a lasting event's response ends at 1."""
+        return _CANONICAL
+
+    @classmethod
+    def of_two_gammas(cls, peak: float, undershoot: float) -> "HRF":
+        """Glover's shape, stretched to peak at about ``peak`` seconds, and as high as the canonical one.
+
+        undershoot: the area of the second gamma, as a share of the first's.
+        """
+        step = _two_gammas(peak, undershoot)
+        return cls(step * np.diff(_CANONICAL.step).max() / np.diff(step).max())
+
+    @classmethod
+    def mixture(cls, parts: Sequence["HRF"], weights: Floats) -> "HRF":
+        """The weighted sum of ``parts``."""
+        return cls(weights @ np.array([part.step for part in parts]))
+
+    def boxcar(self, delays: Floats, durations: Floats | float) -> Floats:
+        """The response ``delays`` seconds after the onsets of events that last ``durations`` seconds."""
+        return np.interp(delays, _TIME, self.step) - np.interp(delays - durations, _TIME, self.step)
+
+    def shape(self) -> Floats:
+        """(64,): the response to an event of 1 s at every half second, scaled to length 1."""
+        response = self.boxcar(np.arange(0, LENGTH, 0.5), 1.0)
+        return response / np.linalg.norm(response)
 
 
-def _boxcar(delays: Floats, durations: Floats | float) -> Floats:
-    return np.interp(delays, *_step_response()) - np.interp(delays - durations, *_step_response())
+def _two_gammas(peak: float, undershoot: float) -> Floats:
+    time = _TIME / (0.9 * peak / _GLOVER[0])
+    return gammainc(6 / 0.9, time) - undershoot * gammainc(12 / 0.9, time)
+
+
+_CANONICAL = HRF(_two_gammas(*_GLOVER) / _two_gammas(*_GLOVER)[-1])
 
 
 def responses(delays: Floats, durations: Floats) -> Floats:
@@ -32,10 +70,12 @@ def responses(delays: Floats, durations: Floats) -> Floats:
     duration does (1 s if all are impulses), so that its estimate is in the same units.
     """
     lengths, scales = _boxes(durations)
-    return _boxcar(delays, lengths) * scales
+    return _CANONICAL.boxcar(delays, lengths) * scales
 
 
-def sparse_responses(times: Floats, onsets: Floats, durations: Floats) -> csc_array:
+def sparse_responses(
+    times: Floats, onsets: Floats, durations: Floats, hrf: HRF = _CANONICAL
+) -> csc_array:
     """(volumes, events): ``responses`` at ascending ``times``, worked out only while each lasts."""
     lengths, scales = _boxes(durations)
     first = np.searchsorted(times, onsets)
@@ -43,7 +83,7 @@ def sparse_responses(times: Floats, onsets: Floats, durations: Floats) -> csc_ar
     starts = np.r_[0, np.cumsum(counts)]
     event = np.repeat(np.arange(len(onsets)), counts)
     volume = np.arange(starts[-1]) - starts[event] + first[event]
-    values = _boxcar(times[volume] - onsets[event], lengths[event]) * scales[event]
+    values = hrf.boxcar(times[volume] - onsets[event], lengths[event]) * scales[event]
     return csc_array((values, volume, starts), shape=(len(times), len(onsets)))
 
 
@@ -52,6 +92,6 @@ def _boxes(durations: Floats) -> tuple[Floats, Floats]:
     lasting, height = durations > 0, 1.0
     if not lasting.all():
         typical = float(np.median(durations[lasting])) if lasting.any() else 1.0
-        time = _step_response()[0]
-        height = _boxcar(time, typical).max() / _boxcar(time, _IMPULSE).max()
+        peaks = [_CANONICAL.boxcar(_TIME, length).max() for length in (typical, _IMPULSE)]
+        height = peaks[0] / peaks[1]
     return np.where(lasting, durations, _IMPULSE), np.where(lasting, 1.0, height)

@@ -10,7 +10,7 @@ from bidsdecode.config.settings import Settings
 from bidsdecode.data.arrays import Flags, Floats, Ints
 from bidsdecode.errors import DataError
 from bidsdecode.estimation.design import Series
-from bidsdecode.estimation.estimate import (
+from bidsdecode.estimation.requests import (
     Request,
     given_shift,
     make_design,

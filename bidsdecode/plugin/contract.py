@@ -35,6 +35,19 @@ class Estimator(Protocol):
         """(patterns, volumes), with a row of NaN for a pattern that cannot be estimated."""
 
 
+@dataclass(frozen=True, eq=False)
+class Adaptation:
+    """What an estimator that ``adapts`` makes of a participant's series.
+
+    estimators: those that make the patterns. group: (features,), which of them serves each feature;
+    None if there is one. peak: (features,), seconds to the peak of each one's HRF, for a map.
+    """
+
+    estimators: Sequence[Estimator]
+    group: Ints | None = None
+    peak: Floats | None = None
+
+
 @runtime_checkable
 class Analysis(Protocol):
     """One step of a recipe."""
@@ -65,6 +78,8 @@ class Learner(Protocol):
         geometry: the ``Geometry`` of the columns of X; None once a selector has mixed them.
         others: the ``TrainingParticipants``, with the same columns as X.
         continuous: whether y holds the values of a continuous target.
+        groups: (training trials,), the number of each one's run; of its participant, if several train.
+        residuals: the ``Residuals`` of the runs that only train, with the columns of X; or None.
         """
 
 
@@ -115,7 +130,7 @@ class FastSearchlight(Decoder, Protocol):
 class Scorer(Protocol):
     """Fits and tests a decoder under many labelings of one fold. It never gets a test label.
 
-    Like ``Learner.fit``, it gets ``trials``, ``geometry``, ``others`` or ``continuous`` by naming
+    Like ``Learner.fit``, it gets ``trials``, ``groups``, ``residuals`` and the rest by naming
     them as further arguments. Items move with the labels, so ``trials`` is a list with a table for
     each labeling, whose rows are those of ``train``.
     """
@@ -147,6 +162,11 @@ class Traits:
         uses_hrf: ``--hrf-shift`` applies. ready_made: the images are patterns already.
         separate: it takes each trial's neighbours out of its pattern.
         scale(design, series): (features,), by which to scale a run's patterns.
+        residuals(design, series): (volumes that are not censored, features), the series less the
+            fitted responses. Their root mean square is the scale, and decoders may ask for them.
+        adapts: it looks at all of a participant's series first. ``survey(design, series)`` returns
+            what one run shows, as anything that can be added with ``+``. ``adapt(sum)`` then
+            returns an ``Adaptation``. Its own ``operator`` serves the checks of the design.
     Selectors and decoders:
         fast_paths: any of "select_batch", "batch" and "batch_sets", which are then called in
             place of ``fit``. A subclass does not inherit them, as it may fit otherwise. They get
@@ -169,6 +189,8 @@ class Traits:
     ready_made: bool = False
     separate: bool = False
     scale: Callable[[Design, Series], Floats] | None = None
+    residuals: Callable[[Design, Series], Floats] | None = None
+    adapts: bool = False
     fast_paths: Collection[str] = ()
     uses_stability: bool = False
     regressor: Callable[[], Decoder] | None = None

@@ -25,7 +25,8 @@ class Plugin:
     unused: given what the factory built and the step's ``Settings``, the names of those that it
         has no use for. The core refuses a setting that no step uses.
     default_for: the case in which it is chosen if the user names none: an estimator for a kind of
-        images, a splitter for a step with ``--item``, or the lobes of atlases. Each case has one.
+        images, a decoder for a step that names neither selector nor decoder, a splitter for a step
+        with ``--item``, or the lobes of atlases. Each case has one.
     """
 
     name: str
@@ -35,7 +36,9 @@ class Plugin:
     version: str = ""
     reference: str = ""
     unused: Callable[[Any, "Settings"], Iterable[str]] | None = None
-    default_for: Literal["", "time series", "ready-made patterns", "items", "atlases"] = ""
+    default_for: Literal[
+        "", "time series", "ready-made patterns", "selecting and decoding", "items", "atlases"
+    ] = ""
 
 
 class Hooks:

@@ -228,6 +228,13 @@ class Section:
                 Scale(1.3, max(shown.max(), 2), (0, 0), "viridis", "−log10 p, where p ≤ 0.05"),
                 caption,
             )
+        if stat == "hrfpeak":
+            low, high = np.quantile(values[0], [0.01, 0.99])
+            return (
+                values[0],
+                Scale(low - 0.1, high + 0.1, (0, 0), "viridis", "seconds to the peak"),
+                caption,
+            )
         if len(values) > 2:
             shown = np.sqrt((values**2).mean(axis=0))
             return (

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from bidsdecode.config.recipe import Step
 from bidsdecode.config.settings import Settings
 from bidsdecode.errors import UsageError
+from bidsdecode.estimation.estimate import HELD_VALUES, RESIDUAL_VALUES
 from bidsdecode.estimation.leakage import MOST_EVENTS
 from bidsdecode.evaluation.size import CELL, Need, Size
 from bidsdecode.outputs.reader import Saved
@@ -20,10 +21,10 @@ _WORKER = 60 * MB
 _REPORT = 200 * MB
 
 
-def for_estimation(size: Size, high_pass: float, seconds: float) -> Need:
+def for_estimation(size: Size, high_pass: float, seconds: float, adapts: bool) -> Need:
     """The patterns with the evidence for a timing shift, the runs' designs, and one run's series.
 
-    seconds: the length of the longest run; 0 for ready-made patterns.
+    seconds: the length of the longest run; 0 for ready-made patterns. adapts: the estimator does.
     """
     patterns = 4 * (2 * size.trials + 300) * size.features
     series = max(6 * volumes * size.features for volumes, _ in size.runs)
@@ -32,7 +33,14 @@ def for_estimation(size: Size, high_pass: float, seconds: float) -> Need:
     drift = 2 * seconds * high_pass + 30
     designs = [8 * volumes * (events + drift) for volumes, events in size.runs]
     leaks = sum(events**2 for _, events in size.runs if events <= MOST_EVENTS)
-    return Need(patterns + 2 * sum(designs) + 48 * leaks, series + 7 * max(designs))
+    values = sum(volumes for volumes, _ in size.runs) * size.features
+    # An estimator that adapts holds some series, and some forty sums for each voxel of each run.
+    held = 4 * min(values, HELD_VALUES) + 170 * len(size.runs) * size.features + _residuals(size)
+    return Need(patterns + held * adapts + 2 * sum(designs) + 48 * leaks, series + 7 * max(designs))
+
+
+def _residuals(size: Size) -> int:
+    return 2 * min(sum(volumes for volumes, _ in size.runs) * size.features, RESIDUAL_VALUES)
 
 
 def for_step(step: Step, size: Size) -> Need:
@@ -42,7 +50,7 @@ def for_step(step: Step, size: Size) -> Need:
         own = analysis.memory(size)
     else:
         own = size.fitting() if "decoder" in analysis.ignores else size.decoding(0)
-    return Need(4 * (size.trials + 300) * size.features) + own
+    return Need(4 * (size.trials + 300) * size.features + _residuals(size)) + own
 
 
 def for_summaries(saved: Sequence[Saved], features: int) -> Need:

@@ -136,7 +136,8 @@ def _capacity(plan: Plan) -> tuple[int, int]:
     seconds = max(request.run.times.max(initial=0) for request in plan.requests)
     columns = len(plan.features.sheet.cells) - 1 if plan.features else 0
     size = Size(len(plan.trials), features, [features], [], settings, runs, columns)
-    needs = [memory.for_estimation(size, settings.high_pass, seconds)]
+    estimator = plan.recipe.registry.choose("estimator", settings.estimator or "").build()
+    needs = [memory.for_estimation(size, settings.high_pass, seconds, traits_of(estimator).adapts)]
     for step in plan.recipe.steps_at("participant"):
         with notes.collect(quiet=True):
             regions = [len(one.features) for one in plan.regions[step.name].read(plan.geometry)]
@@ -188,7 +189,7 @@ def _analyse(
     recipe, results = plan.recipe, Results()
     with notes.collect() as found:
         notes.replay(plan.notes)
-        patterns, shifts, made = make_patterns(plan, workers)
+        patterns, shifts, made, maps = make_patterns(plan, workers)
         for step in recipe.steps_at("participant"):
             announce(f"Running step {step.name}.")
             regions = plan.regions[step.name].read(patterns.geometry)
@@ -200,6 +201,7 @@ def _analyse(
             study = replace(study, reestimate=again)
             results.extend(run_step(step, study))
             announce(Wording().summary(results.steps[-1]))
+        results.maps += maps
         if plan.segmentation:
             parcels = plan.segmentation.read(patterns.geometry)
             results.maps.append(lobe_map(parcels, len(patterns.geometry), plan.segmentation.lobes))

@@ -11,8 +11,11 @@ from bidsdecode.config.settings import work_folder
 from bidsdecode.data import journal
 from bidsdecode.data.patterns import Patterns
 from bidsdecode.data.record import PatternRecord, choices_among
+from bidsdecode.data.residuals import Residuals
+from bidsdecode.data.results import Map
 from bidsdecode.estimation import cache
-from bidsdecode.estimation.estimate import Estimates, Request, estimate
+from bidsdecode.estimation.estimate import Estimates, estimate
+from bidsdecode.estimation.requests import Request
 from bidsdecode.estimation.shift import SUSPICIOUS, Shift
 from bidsdecode.evaluation.recording import describe_choice
 from bidsdecode.inputs.images.background import background
@@ -29,8 +32,10 @@ from bidsdecode.workflow.safeguards import safeguarded
 log = logging.getLogger(__name__)
 
 
-def make_patterns(plan: Plan, workers: Workers) -> tuple[Patterns, dict[str, Shift], PatternRecord]:
-    """The patterns, each task's HRF shift, and the record of how they were made."""
+def make_patterns(
+    plan: Plan, workers: Workers
+) -> tuple[Patterns, dict[str, Shift], PatternRecord, list[Map]]:
+    """The patterns, each task's HRF shift, the record of how they were made, and maps of that."""
     assert plan.geometry is not None and plan.trials is not None
     settings = plan.recipe.settings
     choice = plan.recipe.registry.choose("estimator", settings.estimator or "")
@@ -51,8 +56,17 @@ def make_patterns(plan: Plan, workers: Workers) -> tuple[Patterns, dict[str, Shi
     _explain(estimates)
     _name_damaged_runs(plan.requests, estimates)
     trials, geometry = plan.trials.take(estimates.kept), plan.geometry.at(estimates.sites)
-    patterns = Patterns(estimates.values, trials, geometry, estimates.motion)
-    return patterns, estimates.shifts, _record(plan, choice, estimates)
+    residuals, maps = None, []
+    if estimates.residuals is not None:
+        runs = np.array([request.run.trials.run[0] for request in plan.requests])
+        residuals = Residuals(estimates.residuals, runs[estimates.residual_runs])
+    if estimates.peak is not None:
+        text = (
+            "Seconds from onset to the peak of each voxel's HRF; near the usual where it is weak."
+        )
+        maps.append(Map("hrfpeak", estimates.peak, text))
+    patterns = Patterns(estimates.values, trials, geometry, estimates.motion, residuals)
+    return patterns, estimates.shifts, _record(plan, choice, estimates), maps
 
 
 def save_patterns(

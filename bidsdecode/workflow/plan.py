@@ -16,7 +16,7 @@ from bidsdecode.data.notes import Note
 from bidsdecode.data.patterns import Patterns
 from bidsdecode.data.trials import Trials
 from bidsdecode.errors import BidsdecodeError, DataError, NothingMatchedError, UsageError, listing
-from bidsdecode.estimation.estimate import Request, make_design
+from bidsdecode.estimation.requests import Request, make_design
 from bidsdecode.evaluation.problem import Problem, SingleRunError, TooFewClassesError
 from bidsdecode.evaluation.steps import make_study
 from bidsdecode.inputs.bids.dataset import Dataset

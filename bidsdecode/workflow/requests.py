@@ -10,7 +10,7 @@ from bidsdecode.data.sequence import find_blocks
 from bidsdecode.data.trials import Trials, codes
 from bidsdecode.estimation.blocks import number_blocks
 from bidsdecode.estimation.conditions import group_events, interleaved
-from bidsdecode.estimation.estimate import Request
+from bidsdecode.estimation.requests import Request
 from bidsdecode.evaluation.phases import warn_of_phases
 from bidsdecode.evaluation.problem import Problem, TooFewClassesError
 from bidsdecode.inputs.filters import select_events

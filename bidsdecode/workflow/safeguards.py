@@ -12,9 +12,9 @@ import numpy as np
 from bidsdecode.config.settings import Settings
 from bidsdecode.data.arrays import Floats, Texts
 from bidsdecode.data.trials import Trials, codes, is_continuous, members, numbers
-from bidsdecode.estimation.estimate import Request, given_shift, make_design, operator_of
 from bidsdecode.estimation.leakage import Separation, choose_separation
 from bidsdecode.estimation.levelling import plan_levelling
+from bidsdecode.estimation.requests import Request, given_shift, make_design, operator_of
 from bidsdecode.estimation.shift import event_kinds
 from bidsdecode.estimation.targets import Target
 from bidsdecode.evaluation.trend import shared_trend

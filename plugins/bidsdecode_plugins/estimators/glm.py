@@ -5,15 +5,38 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.linalg import lapack, lstsq, solve_triangular
 
-from bidsdecode import DataError, Design, Floats, Series
+from bidsdecode import Adaptation, DataError, Design, Floats, Series, Whitening
+from bidsdecode_plugins.estimators.prewhitening import Autocorrelations
 
 
 @dataclass(frozen=True)
 class _GLM:
-    """standardize: divide each voxel's estimates by its residual SD in that run."""
+    """standardize: divide each voxel's estimates by its residual SD in that run.
+
+    prewhiten: allow for the correlation between successive volumes, as an AR(1) process.
+    """
 
     standardize: bool = True
+    prewhiten: bool = False
     uses_hrf = True
+
+    def _solve(self, regressors: Floats, design: Design) -> Floats:
+        """(patterns, volumes), from the cleaned regressors, (volumes, patterns)."""
+        raise NotImplementedError
+
+    def operator(self, design: Design) -> Floats:
+        return self._solve(design.cleaned_regressors, design)
+
+    @property
+    def adapts(self) -> bool:
+        return self.prewhiten
+
+    def survey(self, design: Design, series: Series) -> Autocorrelations:
+        return Autocorrelations.of(design, series)
+
+    def adapt(self, survey: Autocorrelations) -> Adaptation:
+        survey.record()
+        return Adaptation([_Prewhitened(self, survey)])
 
     def scale(self, design: Design, series: Series) -> Floats:
         """The residual SD of the model with a regressor for each pattern; or, where that leaves
@@ -22,6 +45,21 @@ class _GLM:
             return np.ones_like(series.mean)
         basis = np.column_stack([design.nuisance, _span(design.affordable_regressors)])
         return series.residual_sd(basis, int((~design.censored).sum()))
+
+
+@dataclass(frozen=True)
+class _Prewhitened:
+    """The same model by generalised least squares."""
+
+    model: _GLM
+    noise: Autocorrelations
+
+    def operator(self, design: Design) -> Floats:
+        whitening = Whitening(design, self.noise.for_run(design))
+        return whitening.on_series(self.model._solve(whitening.clean(design.regressors), design))
+
+    def scale(self, design: Design, series: Series) -> Floats:
+        return self.model.scale(design, series)
 
 
 def _span(columns: Floats) -> Floats:
@@ -41,19 +79,26 @@ class LSS(_GLM):
 
     separate: bool = True
 
-    def operator(self, design: Design) -> Floats:
-        own = design.cleaned_regressors
-        # Rest is the baseline. Among the others, it would make their regressor flat.
-        active = own * (design.active_counts > 0)
-        others = active.sum(axis=1, keepdims=True) - active
-        energy = (others**2).sum(axis=0)
-        alone = energy <= 1e-12 * (own**2).sum(axis=0)
-        unique = own - others * (own * others).sum(axis=0) / np.where(alone, np.inf, energy)
-        if self.separate and design.reach:
-            unique = _apart_from_neighbours(unique, own, design)
-        strength = (unique**2).sum(axis=0)
-        estimable = design.observed & (strength > 1e-8 * (own**2).sum(axis=0))
-        return (unique / np.where(estimable, strength, np.nan)).T
+    def _solve(self, regressors: Floats, design: Design) -> Floats:
+        return separate_operator(regressors, design, self.separate and design.reach > 0)
+
+
+def separate_operator(own: Floats, design: Design, apart: bool) -> Floats:
+    """(patterns, volumes), from the cleaned regressors ``own``, (volumes, patterns).
+
+    apart: each trial's ``neighbours`` get regressors of their own.
+    """
+    # Rest is the baseline. Among the others, it would make their regressor flat.
+    active = own * (design.active_counts > 0)
+    others = active.sum(axis=1, keepdims=True) - active
+    energy = (others**2).sum(axis=0)
+    alone = energy <= 1e-12 * (own**2).sum(axis=0)
+    unique = own - others * (own * others).sum(axis=0) / np.where(alone, np.inf, energy)
+    if apart:
+        unique = _apart_from_neighbours(unique, own, design)
+    strength = (unique**2).sum(axis=0)
+    estimable = design.observed & (strength > 1e-8 * (own**2).sum(axis=0))
+    return (unique / np.where(estimable, strength, np.nan)).T
 
 
 def _apart_from_neighbours(plain: Floats, own: Floats, design: Design) -> Floats:
@@ -81,8 +126,7 @@ def _apart_from_neighbours(plain: Floats, own: Floats, design: Design) -> Floats
 class LSA(_GLM):
     """Least squares all."""
 
-    def operator(self, design: Design) -> Floats:
-        regressors = design.cleaned_regressors
+    def _solve(self, regressors: Floats, design: Design) -> Floats:
         operator = np.linalg.pinv(regressors, rtol=1e-9)
         tangled = design.observed & (np.einsum("ij,ji->i", operator, regressors) < 0.999)
         if 2 * tangled.sum() > design.observed.sum():
