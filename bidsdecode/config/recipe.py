@@ -268,6 +268,9 @@ def _make_step(name: str, own: dict[str, Any], registry: Registry) -> Step:
     defaults = validate(analysis.plugin.defaults)
     if own.get("item"):
         defaults = {"cv": registry.default("splitter", "items")} | defaults
+    if not {"selector", "decoder"} & {*defaults, *own}:
+        decoder_name = registry.default("decoder", "selecting and decoding")
+        defaults |= {"selector": ("none",), "decoder": decoder_name}
     settings = Settings(**(defaults | own))
     settings = replace(settings, target=tuple(dict.fromkeys(settings.target)))
     for key in ("include", "exclude", "relabel"):

@@ -114,7 +114,7 @@ class Settings:
         "`mask` falls back on fMRIPrep's `desc-aparcaseg`", step=True)
 
     estimator: str | None = setting(
-        None, PATTERNS, "PLUGIN", "how patterns are estimated; `lss`, or `betas` when there are "
+        None, PATTERNS, "PLUGIN", "how patterns are estimated; `adaptive`, or `betas` when there are "
         "only ready-made ones")
     per: Literal["trial", "block", "condition"] = setting(
         "trial", PATTERNS, None, "one pattern for each trial, for each stretch of like trials, or "
@@ -139,8 +139,10 @@ class Settings:
         ("decode",), ANALYSIS, "PLUGIN", "analyses to run, one step each", step=True)
     selector: tuple[str, ...] = setting(
         ("fisher",), ANALYSIS, "PLUGIN", "feature selectors, in order; `none` keeps every "
-        "feature", step=True)
-    decoder: str = setting("lda", ANALYSIS, "PLUGIN", "the classifier", step=True)
+        "feature. With neither this nor `--decoder`, `stacked` does both jobs", step=True)
+    decoder: str = setting(
+        "lda", ANALYSIS, "PLUGIN", "the classifier; `stacked` unless `--selector` is given",
+        step=True)
     cv: str = setting(
         "run", ANALYSIS, "PLUGIN", "the splitter, which makes the folds; with `--item` the default "
         "is `auto`", step=True)

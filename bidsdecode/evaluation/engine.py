@@ -9,6 +9,7 @@ import numpy as np
 
 from bidsdecode.data.arrays import Floats, Ints
 from bidsdecode.data.geometry import Geometry
+from bidsdecode.data.residuals import Residuals
 from bidsdecode.data.trials import Trials, codes, members
 from bidsdecode.errors import DataError, UsageError
 from bidsdecode.evaluation.batch import (
@@ -46,13 +47,15 @@ def cross_validate(
     label: str = "",
     unmerged: Floats | None = None,
     tests: Floats | None = None,
+    residuals: Residuals | None = None,
 ) -> Evaluation:
     """Fit and test ``model`` on X, (the problem's trials, features), in each fold and labeling.
 
     tests: other patterns of the same trials, shaped as X, on which to test instead.
+    residuals: of all runs, with the columns of X.
     """
     model = model.for_target(continuous=problem.values is not None)
-    job = Job(X, geometry, problem, model, permutations, unmerged, tests)
+    job = Job(X, geometry, problem, model, permutations, unmerged, tests, residuals)
     n_labelings = len(job.labels)
     # Factorising a fold costs about as much as one labeling for every eight dimensions.
     if job.has_fast_decoder and X.size * (n_labelings + min(X.shape) // 8) < _VALUES_WORTH_A_POOL:
@@ -108,6 +111,7 @@ class Job:
     unmerged: Floats | None = None
     #: The patterns to test on, if not those of X.
     tests: Floats | None = None
+    residuals: Residuals | None = None
     supports: Sequence[Sequence[Support]] = field(default_factory=list)
     by_feature: Floats | None = None
 
@@ -286,9 +290,32 @@ class Job:
             own, train = self.problem.trials.take(fold.train), fold.train
             return [replace(own, label=one.label[train], item=one.item[train]) for one in tables]
 
+        def residuals() -> Residuals | None:
+            own = training_residuals(self.residuals, self.problem, fold)
+            return own if own is None or support is None else own.take(support)
+
         return {
+            "groups": lambda: self._groups(fold),
+            "residuals": residuals,
             "trials": trials,
             "geometry": lambda: self.geometry if support is None else self.geometry.take(support),
             "others": lambda: self.others_alone(fold, support),
             "continuous": lambda: not self.problem.classes,
         }
+
+    def _groups(self, fold: Fold) -> Ints:
+        people = codes(self.problem.trials.participant[fold.train])
+        return people if people.max() else codes(self.problem.trials.run[fold.train])
+
+
+def training_residuals(
+    residuals: Residuals | None, problem: Problem, fold: Fold
+) -> Residuals | None:
+    """Those of the runs that ``fold`` trains on and does not test.
+
+    There are none if items are held out, since a trace of each response stays in the residuals.
+    """
+    if residuals is None or fold.held_out or not fold.is_plain:
+        return None
+    runs = problem.trials.run
+    return residuals.only(set(runs[fold.train].tolist()) - set(runs[fold.test].tolist()))

@@ -48,7 +48,13 @@ class Model:
 
     def fit(self, X: Floats, y: Ints, geometry: Geometry | None, offers: Offers) -> "Fitted":
         """Fit on training data alone: X, (trials, features), on ``geometry``, and y, (trials,)."""
-        offers = offers | {"geometry": lambda: geometry}
+        every_residual = offers["residuals"]
+
+        def residuals() -> Any:
+            own = None if features is None else every_residual()
+            return own and own.take(features)
+
+        offers = offers | {"geometry": lambda: geometry, "residuals": residuals}
         selectors: list[Any] = []
         features: Ints | None = np.arange(X.shape[1])
         for prototype in self.selectors:
@@ -140,7 +146,7 @@ def _fit_arguments(estimator: Any, offers: Offers) -> dict[str, Any]:
             own = _fit_arguments(step, offers)
             arguments |= {f"{name}__{key}": value for key, value in own.items()}
             # Later steps have other columns, which only the pipeline knows.
-            offers = {key: offers[key] for key in ("trials", "continuous")}
+            offers = {key: offers[key] for key in ("trials", "groups", "continuous")}
     return arguments
 
 

@@ -14,11 +14,12 @@ from bidsdecode.data.arrays import Floats, Ints, Texts
 from bidsdecode.data.geometry import Geometry
 from bidsdecode.data.patterns import Patterns, Region
 from bidsdecode.data.record import Estimated
+from bidsdecode.data.residuals import Residuals
 from bidsdecode.data.trials import Trials
 from bidsdecode.errors import DataError, UsageError, listing
 from bidsdecode.evaluation.batch import Batch, Support
 from bidsdecode.evaluation.columns import by_feature
-from bidsdecode.evaluation.engine import Job, chunks, cross_validate
+from bidsdecode.evaluation.engine import Job, chunks, cross_validate, training_residuals
 from bidsdecode.evaluation.evaluation import Evaluation
 from bidsdecode.evaluation.folds import Fold, Splitter, group_means
 from bidsdecode.evaluation.model import Model
@@ -159,6 +160,7 @@ class Study:
 
         tests: other patterns of the same trials, shaped as X, on which to test instead.
         """
+        is_of_the_brain = X.shape[1] == len(self.patterns.geometry)
         X, geometry = self._within(X, region)
         if permutations is None:
             permutations = Permutations.none(len(X))
@@ -174,7 +176,23 @@ class Study:
             label,
             self._unmerged(problem, region, model),
             None if tests is None else self._within(tests, region)[0],
+            self._residuals(problem, region) if is_of_the_brain else None,
         )
+
+    def residuals(self, problem: Problem, region: Region | None = None) -> list[Residuals | None]:
+        """For each fold, the residual series in ``region`` of the runs that only train, or None."""
+        own = self._residuals(problem, region)
+        return [training_residuals(own, problem, fold) for fold in problem.folds]
+
+    def _residuals(self, problem: Problem, region: Region | None) -> Residuals | None:
+        residuals = self.patterns.residuals
+        # Any other normalisation changes the units of the patterns.
+        if residuals is None or problem.normalize not in ("run", "none"):
+            return None
+        if self.columns is not None:
+            return residuals.take(self.columns if region is None else self.columns[region.features])
+        whole = region is None or len(region.features) == len(self.patterns.geometry)
+        return residuals if region is None or whole else residuals.take(region.features)
 
     def each_fold(
         self,

@@ -13,6 +13,7 @@ _REFERENCES = {
     **dict.fromkeys(("stability", "factor-stability", "factors", "generative"), _JUST),
     **dict.fromkeys(("compositional", "regions"), _BARBU),
     **dict.fromkeys(("lss", "lsa"), "Mumford et al. (2012), NeuroImage 59, 2636–2643"),
+    "stacked": "Breiman (1996), Machine Learning 24, 49–64",
     "lda": "Ledoit and Wolf (2004), Journal of Multivariate Analysis 88, 365–411",
     "rsa": "Walther et al. (2016), NeuroImage 137, 188–200",
     "lddr": "Gu, Li and Han (2011), Linear discriminant dimensionality reduction, ECML PKDD",
@@ -20,7 +21,8 @@ _REFERENCES = {
     "searchlight": "Kriegeskorte, Goebel and Bandettini (2006), PNAS 103, 3863–3868",
 }
 _DEFAULT_FOR: dict[str, Any] = {
-    "lss": "time series",
+    "adaptive": "time series",
+    "stacked": "selecting and decoding",
     "betas": "ready-made patterns",
     "auto": "items",
     "five": "atlases",
@@ -47,6 +49,11 @@ def _plugins(*rows: tuple[str, str, str], **more: dict[str, Any]) -> list[Plugin
 @hookimpl
 def bidsdecode_estimators() -> list[Plugin]:
     return _plugins(
+        (
+            "adaptive",
+            "estimators.adaptive:Adaptive",
+            "a prewhitened model with each voxel's HRF, and shrinkage where trials overlap",
+        ),
         (
             "lss",
             "estimators.glm:LSS",
@@ -84,6 +91,11 @@ def bidsdecode_selectors() -> list[Plugin]:
 @hookimpl
 def bidsdecode_decoders() -> list[Plugin]:
     return _plugins(
+        (
+            "stacked",
+            "decoders.stacked:Stacked",
+            "linear discriminants on the best features and on all, mixed on held-out training data",
+        ),
         ("lda", "decoders.lda:LDA", "linear discriminant with one shrunk covariance"),
         ("gnb", "decoders.gnb:GNB", "Gaussian naive Bayes with pooled variance"),
         ("svm", "decoders.svm:SVM", "linear support vector machine"),

@@ -4,6 +4,7 @@ Pairs are in the order of ``np.triu_indices``. Squared distances are divided by 
 features, as rsatoolbox does.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Literal
@@ -11,7 +12,7 @@ from typing import Any, Literal
 import numpy as np
 from scipy.linalg import lapack
 
-from bidsdecode import Floats, Fold, Ints, group_means
+from bidsdecode import Floats, Fold, Ints, Residuals, group_means, record_choice
 
 Measure = Literal["crossnobis", "correlation", "euclidean"]
 Noise = Literal["shrunk", "pooled", "none"]
@@ -27,6 +28,8 @@ class Distances:
     folds: list[Fold]
     measure: Measure
     noise: Noise
+    #: For each fold, the residual series that add to a "shrunk" covariance.
+    residuals: Sequence[Residuals | None] = ()
 
     @cached_property
     def pairs(self) -> tuple[Ints, ...]:
@@ -77,6 +80,11 @@ class Distances:
         scaled = [
             _standardised(X[rows] - means[self.y[rows]], self.n_classes) for rows, means in sources
         ]
+        for number, series in enumerate(self.residuals if self.noise == "shrunk" else ()):
+            if series is not None and series.are_affordable:
+                record_choice("the noise's covariance", "also from the training runs' residuals")
+                own, spread = scaled[number]
+                scaled[number] = np.hstack([own, _standardised(series.values(), 0)[0]]), spread
         scale = np.array([one[1] for one in scaled])[:, None]
         trained, tested = (
             (part * scale).reshape(len(scaled), -1, X.shape[1]) for part in (trained, tested)

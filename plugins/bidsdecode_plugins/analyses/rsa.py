@@ -116,7 +116,7 @@ class RSA:
                     results.extend(self._searchlight(study, problem, X, distances, models, region))
                 continue
             for done in study.each_region(
-                partial(self._region, problem, X, distances, models), study.regions, "RSA"
+                partial(self._region, study, problem, X, distances, models), study.regions, "RSA"
             ):
                 results.extend(done)
         return results
@@ -154,12 +154,14 @@ class RSA:
 
     def _region(
         self,
+        study: Study,
         problem: Problem,
         X: Floats,
         distances: Distances,
         models: dict[str, Floats],
         region: Region,
     ) -> Results:
+        distances = replace(distances, residuals=study.residuals(problem, region))
         vector = _checked(
             distances(X[:, region.features], csr_array(np.ones((1, len(region.features)), bool)))
         )

@@ -11,6 +11,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from bidsdecode import Floats, Ints, Scorer
 from bidsdecode_plugins.decoders.basis import Basis, Gram
 from bidsdecode_plugins.decoders.unequal import noise_factors
+from bidsdecode_plugins.kernels.grouping import indicators
 
 #: From labels (labelings, trials) and their ``noise_factors`` to weights (labelings, classes,
 #: dimensions) and intercepts.
@@ -28,13 +29,18 @@ class Decoder(ClassifierMixin, BaseEstimator):
         raise NotImplementedError
 
     def fit(self, X: Any, y: Any) -> Self:
+        X, y = self._validated(X, y)
+        self._learn(X, y, len(self.classes_))
+        return self
+
+    def _validated(self, X: Any, y: Any) -> tuple[Floats, Ints]:
+        """The patterns and their class numbers. It sets ``classes_``."""
         X, y = validate_data(self, X, y, dtype=[np.float64, np.float32])
         check_classification_targets(y)
         self.classes_, y = np.unique(y, return_inverse=True)
         if len(self.classes_) < 2:
             raise ValueError("The training trials hold one class; two are needed.")
-        self._learn(X, y, len(self.classes_))
-        return self
+        return X, y
 
     def class_scores(self, X: Any) -> Floats:
         """(trials, classes), higher is likelier."""
@@ -128,11 +134,6 @@ def portions(rows: Ints, values_each: int) -> list[Ints]:
     """Split labelings into parts whose arrays stay small."""
     step = max(8, _VALUES_AT_ONCE // values_each)
     return [rows[start : start + step] for start in range(0, len(rows), step)]
-
-
-def indicators(labels: Ints, n_classes: int, dtype: Any = float) -> Floats:
-    """(labelings, classes, trials), 1 where the trial is of the class."""
-    return (labels[:, None, :] == np.arange(n_classes)[:, None]).astype(dtype)
 
 
 def class_means(A: Floats, labels: Ints, n_classes: int) -> tuple[Floats, Floats]:

@@ -4,9 +4,10 @@ import numpy as np
 from pydantic import PositiveInt
 
 from bidsdecode import Floats, Ints, Scorer
-from bidsdecode_plugins.decoders.base import Decoder, class_means, indicators
+from bidsdecode_plugins.decoders.base import Decoder, class_means
 from bidsdecode_plugins.decoders.basis import Gram
 from bidsdecode_plugins.decoders.unequal import excess_noise, noise_factors
+from bidsdecode_plugins.kernels.grouping import indicators
 
 
 class KNN(Decoder):

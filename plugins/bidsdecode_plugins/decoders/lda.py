@@ -1,13 +1,20 @@
 """Linear discriminant analysis with one pooled, shrunk covariance."""
 
 from collections.abc import Iterator
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal, Self
 
 import numpy as np
 from pydantic import Field
+from scipy.linalg import solve_triangular
 
-from bidsdecode import Floats, Ints, SetBatch
-from bidsdecode_plugins.decoders.base import LinearDecoder, Solver, class_means, portions
+from bidsdecode import Floats, Ints, Residuals, Scorer, SetBatch, record_choice
+from bidsdecode_plugins.decoders.base import (
+    LinearDecoder,
+    LinearScorer,
+    Solver,
+    class_means,
+    portions,
+)
 from bidsdecode_plugins.decoders.basis import Basis, Gram, Scaled
 from bidsdecode_plugins.decoders.discriminant import (
     LEAST_WITHIN,
@@ -17,6 +24,9 @@ from bidsdecode_plugins.decoders.discriminant import (
 )
 from bidsdecode_plugins.decoders.regression import RidgeRegression
 
+#: The rest of the covariance is the patterns' own, which holds what varies from trial to trial.
+_SHARE_OF_RESIDUALS = 0.85
+
 
 class LDA(LinearDecoder):
     """Features are standardised, and their covariance within classes is shrunk towards a sphere.
@@ -25,7 +35,8 @@ class LDA(LinearDecoder):
     Otherwise that is nearly their total SD, which is used instead because permutations share it.
 
     shrinkage: from 0 to 1; "ledoit-wolf" (Ledoit and Wolf 2004); or "auto", which raises that to
-        ``likeliest_shrinkage`` when there are many features.
+        ``likeliest_shrinkage`` when there are many features. Where the estimator left residuals,
+        "auto" shrinks towards their covariance instead, for up to 2,000 features.
     """
 
     fast_paths = ("batch", "batch_sets", "shared_folds")
@@ -36,6 +47,35 @@ class LDA(LinearDecoder):
         shrinkage: Literal["auto", "ledoit-wolf"] | Annotated[float, Field(ge=0, le=1)] = "auto",
     ) -> None:
         self.shrinkage = shrinkage
+
+    def fit(self, X: Any, y: Any, residuals: Residuals | None = None) -> Self:
+        """X: (trials, features). y: (trials,), classes. residuals: those of the training runs."""
+        X, y = self._validated(X, y)
+        fitted = self._given(residuals)
+        fitted._learn(X, y, len(self.classes_))
+        self.weights_, self.intercepts_ = fitted.weights_, fitted.intercepts_
+        return self
+
+    def batch(self, X: Floats) -> Scorer:
+        def score(
+            train: Ints,
+            test: Ints,
+            labels: Ints,
+            n_classes: int,
+            weigh: bool,
+            residuals: Residuals | None = None,
+        ) -> tuple[Floats, Floats | None]:
+            return LinearScorer(self._given(residuals), X)(train, test, labels, n_classes, weigh)
+
+        return score
+
+    def _given(self, residuals: Residuals | None) -> LinearDecoder:
+        if residuals is None or self.shrinkage != "auto" or not residuals.are_affordable:
+            return self
+        record_choice(
+            "the target of the covariance's shrinkage", "that of the training runs' residuals"
+        )
+        return _OnResiduals(residuals.cholesky)
 
     def _bases(
         self, gram: Gram, train: Ints, test: Ints, labels: Ints, n_classes: int
@@ -66,3 +106,35 @@ class LDA(LinearDecoder):
         if np.diff(batch.sets.indptr).max() >= beyond_spheres(self.shrinkage):
             return None
         return sphere_scores(batch, self.shrinkage)
+
+
+class _OnResiduals(LinearDecoder):
+    """LDA on patterns that are whitened by the residuals, which have far more samples than they do.
+
+    cholesky: (features, features), the lower factor of the residuals' covariance.
+    """
+
+    _uses_products = False
+
+    def __init__(self, cholesky: Floats) -> None:
+        self.cholesky = cholesky
+
+    def _bases(
+        self, gram: Gram, train: Ints, test: Ints, labels: Ints, n_classes: int
+    ) -> Iterator[tuple[Ints, Basis]]:
+        X = gram.X[np.concatenate([train, test])].astype(float)
+        mean = X[: len(train)].mean(axis=0)
+        white = solve_triangular(self.cholesky, (X - mean).T, lower=True, check_finite=False).T
+        basis = Scaled(white[: len(train)], white[len(train) :], 0 * mean, np.ones(1)).rotated()
+
+        def back(weights: Floats) -> tuple[Floats, Floats]:
+            whitened = basis.back(weights)[0]
+            own = solve_triangular(
+                self.cholesky, whitened.T, lower=True, trans="T", check_finite=False
+            ).T
+            return own, -own @ mean
+
+        yield np.arange(len(labels)), Basis(basis.train, basis.test, back)
+
+    def _solver(self, A: Floats, n_classes: int, n_features: int) -> Solver:
+        return Discriminant(A, n_classes, n_features, _SHARE_OF_RESIDUALS)

@@ -4,9 +4,10 @@ import numpy as np
 from pydantic import PositiveFloat
 
 from bidsdecode import Floats, Ints, SetBatch
-from bidsdecode_plugins.decoders.base import LinearDecoder, Solver, balanced_weights, indicators
+from bidsdecode_plugins.decoders.base import LinearDecoder, Solver, balanced_weights
 from bidsdecode_plugins.decoders.rebalance import Rebalancer
 from bidsdecode_plugins.decoders.spheres.weighted import WeightedFit, sphere_scores
+from bidsdecode_plugins.kernels.grouping import indicators
 
 _MEMORY = 8
 _MOST_STEPS = 1000

@@ -8,9 +8,10 @@ from pydantic import PositiveFloat
 from scipy.linalg import solve as solve_system
 
 from bidsdecode import Floats, Ints
-from bidsdecode_plugins.decoders.base import LinearDecoder, Solver, balanced_weights, indicators
+from bidsdecode_plugins.decoders.base import LinearDecoder, Solver, balanced_weights
 from bidsdecode_plugins.decoders.rebalance import Rebalancer
 from bidsdecode_plugins.decoders.regression import RidgeRegression
+from bidsdecode_plugins.kernels.grouping import indicators
 
 
 class Ridge(LinearDecoder):

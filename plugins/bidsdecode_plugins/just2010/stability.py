@@ -9,7 +9,8 @@ from pydantic import PositiveInt
 
 from bidsdecode import Batch, Floats, Fold, Geometry, Ints, Trials, UsageError, codes
 from bidsdecode_plugins.just2010.lobes import LOBES
-from bidsdecode_plugins.selectors.base import Selector, best, best_of
+from bidsdecode_plugins.kernels.ranking import best, best_of
+from bidsdecode_plugins.selectors.base import Selector
 from bidsdecode_plugins.selectors.held_out import Stack, by_training_group, require_presentations
 
 

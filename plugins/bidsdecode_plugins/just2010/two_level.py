@@ -11,7 +11,7 @@ from bidsdecode_plugins.just2010.factor_model import FactorModel
 from bidsdecode_plugins.just2010.locations import Grid
 from bidsdecode_plugins.just2010.principal_axis import Solution, factor
 from bidsdecode_plugins.just2010.stability import lobe_features
-from bidsdecode_plugins.selectors.base import best_of
+from bidsdecode_plugins.kernels.ranking import best_of
 from bidsdecode_plugins.selectors.held_out import Stack
 
 HeldOut = tuple[str, ...]

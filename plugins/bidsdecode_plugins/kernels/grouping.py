@@ -1,6 +1,7 @@
 """Lets folds share sums over the trials that they have in common."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
@@ -23,3 +24,8 @@ def training_groups(trains: Sequence[Ints], n_trials: int) -> tuple[Floats, list
         [np.flatnonzero(group == number) for number in needed],
         training[:, first[needed]],
     )
+
+
+def indicators(labels: Ints, n_classes: int, dtype: Any = float) -> Floats:
+    """(labelings, classes, trials), 1 where the trial is of the class."""
+    return (labels[:, None, :] == np.arange(n_classes)[:, None]).astype(dtype)

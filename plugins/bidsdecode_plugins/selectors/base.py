@@ -29,20 +29,3 @@ class Selector(SelectorMixin, BaseEstimator):
         tags = super().__sklearn_tags__()
         tags.target_tags.required = True
         return tags
-
-
-def best(scores: Floats, k: int) -> Ints | None:
-    """The columns of the ``k`` highest scores, the first among ties; None if that is all."""
-    if k >= len(scores):
-        return None
-    least = np.partition(scores, -k)[-k]
-    kept = np.flatnonzero(scores >= least).astype(np.int32)
-    if spare := len(kept) - k:
-        kept = np.delete(kept, np.flatnonzero(scores[kept] == least)[-spare:])
-    return kept
-
-
-def best_of(scores: Floats, features: Ints, k: int) -> Ints:
-    """The ``k`` of these features that score highest."""
-    kept = best(scores[features], k)
-    return features if kept is None else features[kept]
