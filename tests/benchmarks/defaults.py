@@ -23,11 +23,9 @@ SCENES = {
 }
 PIPELINES = {
     "default": {},
+    "fisher, lda": {"selector": "fisher"},
     "lda, 100": {"selector": "fisher:k=100"},
-    "lda, 500": {"selector": "fisher:k=500"},
-    "lda, 2,000": {"selector": "fisher:k=2000"},
     "lda, all": {"selector": "none"},
-    "svm, best 20%": {"decoder": "svm"},
 }
 
 
@@ -44,15 +42,13 @@ def scene(seed, features, share, effect, uneven, classes, repeats, runs=8):
     return X, y, np.repeat(np.arange(runs), classes * repeats)
 
 
-def main(seeds=4):
+def main(seeds=3):
     rows = {}
     for name, shape in SCENES.items():
         scores = {pipeline: [] for pipeline in PIPELINES}
         for seed in range(seeds):
             data = scene(seed, *shape)
             for pipeline, settings in PIPELINES.items():
-                if "20%" in pipeline:
-                    settings = settings | {"selector": f"fisher:k={max(shape[0] // 5, 300)}"}
                 results = bidsdecode.decode(*data, permutations=0, **settings)
                 scores[pipeline].append(results.score().value)
         rows[name] = {pipeline: np.mean(values) for pipeline, values in scores.items()}
