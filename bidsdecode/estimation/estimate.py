@@ -192,7 +192,7 @@ class _Runs:
     def _require_usable(self, sound: Flags) -> None:
         if sound.all(axis=0).any():
             return
-        worst = np.flatnonzero(sound.sum(axis=1) == sound.sum(axis=1).min())
+        worst = np.flatnonzero(sound.sum(axis=1) == sound.sum(axis=1).min()).tolist()
         raise DataError(
             "No voxel is usable in all runs: they are NaN, infinite or constant, above all in "
             f"{listing(self.requests[number].run.source.images[0] for number in worst)}. Replace "

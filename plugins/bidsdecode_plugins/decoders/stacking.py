@@ -59,7 +59,6 @@ class Stack:
         residuals: Residuals | None,
     ) -> tuple[Floats, Floats, dict[str, float]]:
         """The weights (scores, features), the intercepts (scores,), and each member's share."""
-        groups = np.zeros(len(X), np.intp) if groups is None else codes(np.asarray(groups))
         # The intercepts are the scores of a pattern of zeros.
         stack, rows = cls(member, np.vstack([X, np.zeros_like(X[:1])])), np.arange(len(X) + 1)
         scores, weights, shares = stack._fit(
@@ -75,8 +74,8 @@ class Stack:
         labels: Floats,
         n_classes: int,
         weigh: bool,
-        groups: Ints,
-        residuals: Residuals | None,
+        groups: Ints | None = None,
+        residuals: Residuals | None = None,
     ) -> tuple[Floats, Floats | None]:
         """As ``Scorer``. The mix under the true labels goes into the record."""
         scores, weights, shares = self._fit(
@@ -93,9 +92,10 @@ class Stack:
         labels: Floats,
         n_classes: int,
         weigh: bool,
-        groups: Ints,
+        groups: Ints | None,
         residuals: Residuals | None,
     ) -> tuple[Floats, Floats | None, dict[str, float]]:
+        groups = np.zeros(len(train), np.intp) if groups is None else codes(np.asarray(groups))
         outer, parts = _Split(np.arange(len(train)), train, test), inner_parts(groups)
         inner = [
             _Split(np.flatnonzero(parts != k), train[parts != k], train[parts == k])
@@ -153,8 +153,10 @@ class Stack:
 
 
 def inner_parts(groups: Ints) -> Ints:
-    """(trials,), the inner fold that tests each: whole groups, or stretches of the only one."""
-    groups = codes(groups)
+    """(trials,), the inner fold that tests each: whole groups, or stretches of the only one.
+
+    groups: (trials,), numbered from 0.
+    """
     if groups.max() == 0:
         return np.arange(len(groups)) * _INNER_FOLDS // len(groups)
     return groups % _INNER_FOLDS
