@@ -66,8 +66,8 @@ def test_missing_and_unlike_participants_are_named(cli, simulated, done):
 
 
 def test_flags_that_the_participants_were_not_run_with_are_refused(cli, simulated, done):
-    cli(simulated, done, "group", "--decoder", "lda", "--target", "trial_type").ok()
-    cli(simulated, done, "group", "--decoder", "svm").refused(64, "--decoder lda against svm")
+    cli(simulated, done, "group", "--decoder", "stacked", "--target", "trial_type").ok()
+    cli(simulated, done, "group", "--decoder", "svm").refused(64, "--decoder stacked against svm")
     cli(simulated, done, "group", "--cv", "subject", "--smoothing", "4").refused(64, "--smoothing")
 
 

@@ -24,11 +24,13 @@ def test_predictions_are_those_of_the_clean_dataset(cli, haxby, out, clean, name
     assert_same(out, clean)
 
 
-def test_our_own_output_is_read_only_when_asked_for(cli, haxby, out, clean):
-    inside = haxby.root / "derivatives" / "bidsdecode"
-    for _ in range(2):
-        cli(haxby.root, inside, "participant", *QUICK).ok()
-        assert_same(inside, clean)
+def test_our_own_output_is_read_only_when_asked_for(cli, haxby, out):
+    # Saved patterns have no residuals, so this needs an estimator that leaves none.
+    inside, lss = haxby.root / "derivatives" / "bidsdecode", ("--estimator", "lss")
+    cli(haxby.root, inside, "participant", *lss, *QUICK).ok()
+    clean = read_tsv(one(inside, "*_predictions.tsv"))
+    cli(haxby.root, inside, "participant", *lss, *QUICK).ok()
+    assert_same(inside, clean)
     cli(haxby.root, out, "participant", "--estimator", "betas").refused(66, "betaseries")
     cli(haxby.root, out, "participant", "--derivatives", inside, *QUICK).ok()
     assert_same(out, clean)

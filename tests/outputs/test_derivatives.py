@@ -76,7 +76,7 @@ def test_the_columns_of_the_contract(results):
 def test_provenance_leads_back_to_the_inputs(results):
     about = json.loads((results / "dataset_description.json").read_text())
     assert (about["DatasetType"], about["FormatVersion"]) == ("derivative", 2)
-    assert {"lss", "fisher", "lda", "run", "decode"} <= set(about["GeneratedBy"][0]["Plugins"])
+    assert {"adaptive", "fisher", "lda", "run", "decode"} <= set(about["GeneratedBy"][0]["Plugins"])
     assert [source["URL"] for source in about["SourceDatasets"]] == list(
         about["DatasetLinks"].values()
     )

@@ -97,7 +97,9 @@ def test_estimating_again_keeps_the_shift_that_was_found(study, out, monkeypatch
         return bidsdecode.Results()
 
     monkeypatch.setattr(TimeCourse, "run", run)
-    bidsdecode.run(study, out, analysis="timecourse", participant_label="01", **QUICK)
+    bidsdecode.run(
+        study, out, analysis="timecourse", estimator="lss", participant_label="01", **QUICK
+    )
     assert json.loads(one(out, "*run-1_*betaseries.json").read_text())["HRFShift"] > 3
     first, again = (own.patterns.values.ravel() for own in studies)
     assert np.corrcoef(first, again)[0, 1] > 0.99

@@ -100,7 +100,7 @@ def test_automatic_folds_that_hold_items_out_are_told_as_such():
 
 
 def test_regression_names_the_regressor_and_not_the_classifier():
-    text, _ = told(target="rating")
+    text, _ = told(target="rating", decoder="lda")
     assert f"The regressor was: {RidgeRegression.__name__}" in text
     assert not re.search("lda|discriminant|classif", text)
 
@@ -156,7 +156,7 @@ def test_a_labs_analysis_is_recorded_from_forked_workers():
 @pytest.mark.parametrize("train", ["same", "patterns"])
 def test_a_time_course_claims_the_estimator_only_if_it_trains_on_it(simulated, out, train):
     text = paragraph(simulated, out, analysis=f"timecourse:start=2,stop=6,train={train}")
-    assert ("lss" in text) == ("HRF" in text) == (train == "patterns")
+    assert ("adaptive" in text) == ("HRF" in text) == (train == "patterns")
     assert "delay = 2 to 6" in text
 
 

@@ -94,7 +94,7 @@ def test_the_methods_say_what_was_done_and_the_command_repeats_it(cli, reported,
         methods, command = page.locator(".paste").all_inner_texts()
     for text in (
         bidsdecode.__version__,
-        "lss",
+        "adaptive",
         "6 confounds",
         "centred",
         "39 permutations of trials",

@@ -46,7 +46,7 @@ def test_a_name_is_reused_only_with_the_same_settings_or_overwrite(cli, simulate
     cli(simulated, out, *ONE).ok()
     before = snapshot(out)
     cli(simulated, out, *ONE, "--decoder", "knn").refused(
-        64, "--decoder lda against knn", "--overwrite"
+        64, "--decoder stacked against knn", "--overwrite"
     )
     assert snapshot(out) == before
     cli(simulated, out, *ONE, "--decoder", "knn", "--name", "other").ok()
