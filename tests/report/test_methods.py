@@ -3,6 +3,7 @@
 import json
 import re
 import shutil
+from collections import Counter
 from pathlib import Path
 
 import numpy as np
@@ -16,6 +17,8 @@ from bidsdecode.report.methods import methods
 from bidsdecode.report.wording import Wording
 from bidsdecode_plugins.decoders.regression import RidgeRegression
 from bidsdecode_plugins.estimators.glm import LSS
+from bidsdecode_plugins.just2010.factor_stability import FactorStability
+from tests.plugins.just import WordStudy
 
 FITS = []
 
@@ -143,6 +146,90 @@ def test_a_searchlight_names_the_metric_that_it_used():
     assert results.scores[0].metric == "peak_r"
     assert "metric = r," in text
     assert "regressor" in text
+
+
+def told_of_two_constituents(analysis, **settings):
+    """Three runs, each with every pair of two actors and two verbs, three times."""
+    rng = np.random.default_rng(0)
+    pair = np.concatenate([rng.permutation(12) % 4 for _ in range(3)])
+    trials = {"actor": np.array(["ann", "bob"])[pair // 2], "run": np.arange(36) // 12}
+    trials["verb"] = np.array(["carry", "fold"])[pair % 2]
+    settings |= {"target": ["actor", "verb"], "decoder": Spy(), "selector": "none", "nprocs": 1}
+    results = bidsdecode.decode(
+        5 + rng.normal(size=(36, 10)), trials, analysis=analysis, **settings
+    )
+    return Wording().summary(results.steps[0]), results
+
+
+def test_compositional_tells_the_folds_and_permutations_of_its_three_models():
+    text, results = told_of_two_constituents("compositional:zeroshot=false", permutations=4)
+    folds = int(re.search(r"leave-one-run-out, in (\d+) folds", text)[1])
+    permutations = int(re.search(r"from (\d+) permutations", text)[1])
+    assert len(FITS) == 3 * folds * (1 + permutations) == 45
+    assert {len(score.null) for score in results.scores} == {permutations}
+    assert max(mean for _, mean in FITS) < 1e-3
+    for claim in ("of actor and verb", "zeroshot = false", "was centred", "fitted again", "Spy"):
+        assert claim in text
+
+
+def test_zero_shot_claims_no_centring():
+    text, _ = told_of_two_constituents("compositional:combined=false", permutations=0)
+    assert min(mean for _, mean in FITS) > 4
+    for claim in ("combined = false", "not normalised", "Spy"):
+        assert claim in text
+    assert not re.search("centred|permut", text)
+
+
+def test_regions_tells_its_spheres_and_share_and_claims_no_permutations():
+    analysis = "regions:radius=1,share=0.2"
+    text, results = told_of_two_constituents(analysis, permutations=None)
+    folds = int(re.search(r"leave-one-run-out, in (\d+) folds", text)[1])
+    maps, spheres = 3, 10
+    assert len(FITS) == maps * spheres * folds == 90
+    assert results.map("region", target="verb").values.sum() == 0.2 * spheres
+    for claim in ("radius = 1,", "share = 0.2", "metric = balanced_accuracy", "No selector", "Spy"):
+        assert claim in text
+    assert all(score.null is None for score in results.scores)
+    assert "permut" not in text
+
+
+@pytest.fixture(scope="module")
+def words(tmp_path_factory):
+    return WordStudy(tmp_path_factory.mktemp("words"), 3, effect=2, items=20, presentations=3)
+
+
+def test_factors_claims_no_folds_decoder_or_permutations(words):
+    results = words.run(analysis="factors:discovery=all,first=3,second=4", nprocs=1)
+    text = Wording().summary(results.steps[0])
+    assert f"second = {len(results.table('factorsummary'))}," in text
+    for claim in ("discovery = all", "first = 3", "iterations = 0", "not normalised"):
+        assert claim in text
+    assert not re.search("fold|Cross-validation|decoder|select|permut", text)
+
+
+def test_each_factor_names_the_factors_that_were_used_and_left_out(words, monkeypatch):
+    asked, picks = Counter(), FactorStability.picks
+
+    def spy(self, batch):
+        asked[self.factors, self.without] += len(batch.folds)
+        return picks(self, batch)
+
+    monkeypatch.setattr(FactorStability, "picks", spy)
+    results = words.run(
+        analysis="each-factor:ratings=eating",
+        selector="factor-stability:k=3",
+        cv="presentations:test=1",
+        nprocs=1,
+    )
+    text = Wording().summary(results.steps[0])
+    folds = int(re.search(r"leave-one-run-out, in (\d+) folds", text)[1])
+    assert asked == {("eating", ""): folds, ("", "eating"): folds}
+    assert {score.roi for score in results.scores} == {"only eating", "without eating"}
+    assert re.search(r"factors = [^,]*eating", text)
+    assert re.search(r"without = [^,]*eating", text)
+    for claim in ("k = 3", "(gnb)", "Test patterns were averages"):
+        assert claim in text
+    assert "permut" not in text
 
 
 def test_a_labs_analysis_is_recorded_from_forked_workers():
