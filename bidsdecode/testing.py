@@ -101,7 +101,8 @@ def check_analysis(spec: Any, plugin_dirs: Dirs = (), **settings: Any) -> None:
     assert results.frame().equals(again.frame()), "Its scores change with the number of workers."
     pickle.dumps(results)
     for one in results.maps:
-        shape = (len(one.volumes),) * bool(one.volumes) + (len(patterns.geometry),)
+        features = len(patterns.geometry)
+        shape = (len(one.volumes), features) if one.volumes else (features,)
         assert one.values.shape == shape, f"The {one.stat} map is {one.values.shape}, not {shape}."
 
 

@@ -2,6 +2,7 @@
 
 import doctest
 import inspect
+import pkgutil
 import subprocess
 import sys
 
@@ -9,6 +10,7 @@ import pytest
 
 import bidsdecode
 from bidsdecode import simulate
+from bidsdecode.plugin.registry import Registry
 
 NAMES = {name: getattr(bidsdecode, name) for name in dir(bidsdecode)}
 NAMES |= {name: getattr(simulate, name) for name in simulate.__all__}
@@ -25,14 +27,48 @@ def test_dir_lists_the_api_and_no_module():
     assert not [name for name, value in NAMES.items() if inspect.ismodule(value)]
 
 
-def test_every_public_class_and_function_has_a_docstring():
+def has_docstring(value):
     # A dataclass makes one up from its signature, and a subclass inherits none through __doc__.
-    lacking = [
-        name
-        for name, value in DEFINED.items()
-        if not value.__doc__ or value.__doc__.startswith(f"{value.__name__}(")
-    ]
+    return bool(value.__doc__) and not value.__doc__.startswith(f"{value.__name__}(")
+
+
+def test_every_public_class_and_function_has_a_docstring():
+    lacking = [name for name, value in DEFINED.items() if not has_docstring(value)]
     assert len(DEFINED) > 50
+    assert lacking == []
+
+
+def function_of(member):
+    """The function behind a method, a property or a cached property; None for anything else."""
+    for wrapped in ("fget", "func", "__func__"):
+        member = getattr(member, wrapped, member)
+    return member if inspect.isfunction(member) else None
+
+
+def test_every_public_method_and_property_has_a_docstring():
+    documented = {}
+    for cls in filter(inspect.isclass, DEFINED.values()):
+        ours = [base for base in cls.__mro__ if base.__module__.startswith("bidsdecode")]
+        for base in ours:
+            for name, member in vars(base).items():
+                function, key = function_of(member), f"{cls.__name__}.{name}"
+                if function and not name.startswith("_"):
+                    # An override may leave its description to the method that it overrides.
+                    documented[key] = documented.get(key) or bool(function.__doc__)
+    assert {"Study.problem", "Volume.size", "Volume.voxels", "Volume.whole"} <= set(documented)
+    assert [key for key, has_one in documented.items() if not has_one] == []
+
+
+def test_every_built_in_plugin_class_has_a_docstring():
+    lacking, checked = [], 0
+    for plugins in Registry().plugins.values():
+        for plugin in plugins.values():
+            if str(plugin.factory).startswith("bidsdecode_plugins"):
+                factory = pkgutil.resolve_name(plugin.factory)
+                checked += 1
+                if inspect.isclass(factory) and not has_docstring(factory):
+                    lacking.append(plugin.name)
+    assert checked > 30
     assert lacking == []
 
 

@@ -121,7 +121,9 @@ def make_recipe(given: Mapping[str, Any], recorded: Layer | None = None) -> Reci
     steps = [replace(step, asked=_asked(step.name, own_layers, supplied)) for step in steps]
     names = [step.name for step in steps]
     # What the participant level skipped is not in its record.
-    for skipped in () if recorded else set(settings.skip_step) - set(names):
+    unknown = [name for name in settings.skip_step if name not in names]
+    if unknown and not recorded:
+        skipped = unknown[0]
         raise UsageError(
             f'--skip-step: there is no step "{skipped}".{suggestion(skipped, names)} '
             f"Steps: {listing(names)}."

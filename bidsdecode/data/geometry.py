@@ -68,7 +68,7 @@ class Geometry(ABC):
         return self.at(np.arange(self.size))
 
     def contrast(self, other: "Geometry") -> str:
-        """How two spaces differ; "" when their sites correspond."""
+        """How this space differs from ``other``, in words; "" when their sites correspond."""
         return "" if type(self) is type(other) else "volumes against surfaces"
 
     def neighbours(self, radius: float, centres: Ints) -> Any:
@@ -94,7 +94,11 @@ class Geometry(ABC):
         return []
 
     def images(self, values: Floats, fill: float = 0.0, names: Sequence[str] = ()) -> list[Any]:
-        """A nibabel image for each ending. values: (features,) or (volumes, features)."""
+        """A nibabel image for each of the ``endings``.
+
+        values: (features,) or (volumes, features). fill: the value of sites that have no feature.
+        names: one for each volume, in the formats that can hold them.
+        """
         return []
 
 
@@ -165,7 +169,10 @@ class Volume(Geometry):
         return as_sets(found[found >= 0], (found >= 0).sum(axis=1), len(self))
 
     def patches(self, size: int) -> list[Ints]:
-        """Within a patch, voxels follow the rows of the grid, so that each adjoins the last."""
+        """Compact groups of at most ``size`` features.
+
+        Within a patch, voxels follow the rows of the grid, so that each adjoins the last.
+        """
         return [np.sort(part) for part in super().patches(size)]
 
     @property

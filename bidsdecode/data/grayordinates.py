@@ -43,12 +43,16 @@ class Mesh:
         )
 
     def within(self, radius: float, centres: Ints) -> tuple[Ints, Ints]:
-        """The vertices within ``radius`` along the mesh of each centre in turn, and their counts."""
+        """The vertices near each centre in turn, end to end, and how many each centre has.
+
+        radius: in mm, along the mesh's edges. centres: (centres,), the numbers of vertices.
+        """
         from bidsdecode.data.geodesics import reachable
 
         return reachable(*self._edges, centres.astype(np.int64), radius * (1 + 1e-6))
 
     def image(self) -> Any:
+        """The mesh as a GIFTI surface."""
         # Workbench reads a surface's hemisphere from its points, and other viewers from the file.
         named = {"AnatomicalStructurePrimary": _GIFTI_NAMES[self.side]} if self.side else {}
         about = named | {"GeometricType": "Anatomical"}
@@ -91,10 +95,12 @@ class Grayordinates(Geometry):
         return parts | {"": np.flatnonzero(voxels)}
 
     def vertices(self, side: str) -> Ints:
+        """The number on its mesh of each feature of one ``side``, "L" or "R"."""
         return self.axis.vertex[self.sites[self.parts[side]]]
 
     @cached_property
     def subcortex(self) -> Volume:
+        """The features that are voxels, as a geometry of their own."""
         voxels = self.axis.voxel[self.sites[self.parts[""]]].T
         shape = tuple(self.axis.volume_shape)
         return Volume(np.ravel_multi_index(voxels, shape, order="F"), shape, self.axis.affine)
@@ -118,7 +124,11 @@ class Grayordinates(Geometry):
         return points
 
     def neighbours(self, radius: float, centres: Ints) -> Any:
-        """Along the mesh in cortex, so that no sulcus is jumped, and in spheres below it."""
+        """A sparse (centres, features) CSR array: the features within ``radius`` mm of each.
+
+        centres: (centres,), the numbers of features. Distances run along the mesh in cortex, so
+            that no sulcus is jumped, and straight below it.
+        """
         owners, members = [np.arange(0)], [np.arange(0)]
         for side, (place, features) in self._places.items():
             own = np.flatnonzero(place[centres] >= 0)

@@ -91,7 +91,7 @@ class Results:
         self.notes += [note for note in other.notes if note not in self.notes]
 
     def stamped(self, step: str, analysis: str) -> "Results":
-        """Mark everything as coming from one step."""
+        """Mark everything as coming from the ``step`` of this name, which ran ``analysis``."""
         for score in self.scores:
             score.step, score.analysis = step, analysis
         return self.tagged(step=step)
@@ -114,19 +114,19 @@ class Results:
         return frame.astype({"n_trials": "Int64"})
 
     def score(self, metric: str = "accuracy", **where: str) -> Score:
-        """The one score of this metric whose columns have the values given."""
+        """The one score of this ``metric``. where: values of its columns, such as ``roi="V1"``."""
         wanted = (where | {"metric": metric}).items()
         return _only([score for score in self.scores if wanted <= score.row().items()], where)
 
     def table(self, suffix: str, **where: str) -> pd.DataFrame:
-        """The one table of this suffix whose entities have the values given."""
+        """The one table of this ``suffix``. where: values of its entities, such as ``target``."""
         found = [
             t for t in self.tables if t.suffix == suffix and where.items() <= t.entities.items()
         ]
         return _only(found, where).frame
 
     def map(self, stat: str, **where: str) -> Map:
-        """The one map of this statistic whose entities have the values given."""
+        """The one map of the statistic ``stat``. where: values of its entities, such as ``roi``."""
         found = [m for m in self.maps if m.stat == stat and where.items() <= m.entities.items()]
         return _only(found, where)
 

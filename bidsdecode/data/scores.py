@@ -93,7 +93,10 @@ class Score:
 
     @classmethod
     def tested(cls, metric: str, values: Floats, **fields: Any) -> "Score":
-        """A score with its p. values: (labelings,), the metric under the true labels first."""
+        """A score with its p. values: (labelings,), the metric under the true labels first.
+
+        fields: any others of the score, such as ``chance``.
+        """
         if len(values) == 1 or np.isnan(values[0]):
             return cls(metric, float(values[0]), **fields)
         p = float(p_value(values[0], values[1:]))
@@ -154,7 +157,7 @@ def time_columns(scores: Collection[Score]) -> list[str]:
 
 
 def mean_score(scores: list[Score]) -> Score:
-    """The mean of one score of each participant, with its 95% t interval.
+    """The mean of ``scores``, one of each participant, with its 95% t interval.
 
     Their nulls are averaged too, so they must come from the same permutations or be absent.
     """

@@ -47,7 +47,10 @@ class Trials:
 
     @classmethod
     def of_run(cls, columns: dict[str, Texts], participant: str, session: str, run: str) -> Self:
-        """The trials of one run, in order. columns: each is (trials,), text."""
+        """The trials of one run, in order. columns: each is (trials,), text.
+
+        participant, session, run: the labels that all of them get.
+        """
         size = len(next(iter(columns.values())))
         onset = numbers(columns["onset"]) if "onset" in columns else np.full(size, np.nan)
         who = (np.full(size, text) for text in (participant, session, run))
@@ -56,7 +59,7 @@ class Trials:
 
     @classmethod
     def concatenate(cls, parts: Sequence[Self]) -> Self:
-        """The tables one after another. A column that one of them lacks is "" there."""
+        """The tables in ``parts``, one after another. A column that one lacks is "" there."""
         names = dict.fromkeys(name for part in parts for name in part.columns)
         columns = {
             name: np.concatenate([part.columns.get(name, np.full(len(part), "")) for part in parts])
@@ -75,7 +78,10 @@ class Trials:
         return replace(self, columns=columns, **roles)
 
     def means(self, groups: Ints) -> Self:
-        """A row for the mean of each group of trials, keeping the values that they share."""
+        """A row for the mean of each group of trials, keeping the values that they share.
+
+        groups: (trials,), the number of each one's group, from 0 and without gaps.
+        """
         first = np.unique(groups, return_index=True)[1]
 
         def shared(values: Texts, otherwise: str = "") -> Texts:
@@ -103,7 +109,7 @@ class Trials:
         return self.columns[found]
 
     def explain_missing(self, name: str) -> str:
-        """The end of an error message, which lists the columns with their levels."""
+        """The end of an error about the absent column ``name``, which lists those that exist."""
         described = (f"{column} ({_describe(values)})" for column, values in self.columns.items())
         return (
             f'no column "{name}".{suggestion(name, self.columns)} '
@@ -198,4 +204,5 @@ def _describe(texts: Texts) -> str:
     if is_continuous(texts):
         return "continuous"
     found = levels(texts)
-    return f"{len(found)} level{'s' * (len(found) != 1)}: {listing(found, 8)}".removesuffix(": ")
+    noun = "level" if len(found) == 1 else "levels"
+    return f"{len(found)} {noun}: {listing(found, 8)}".removesuffix(": ")

@@ -40,7 +40,10 @@ class Fold:
         return self.average is None and not self.standardize
 
     def arrange(self, X: Floats, donors: Ints) -> tuple[Floats, Floats]:
-        """The training and test patterns. A permuted trial is averaged as its donor would be."""
+        """The training and test patterns. A permuted trial is averaged as its donor would be.
+
+        X: (trials, features). donors: (trials,), the trial from which each takes its labels.
+        """
         train, test = X[self.train], X[self.test]
         if self.average is not None:
             group = np.full(len(X), -1)
@@ -50,7 +53,10 @@ class Fold:
 
 
 def group_means(X: Floats, groups: Ints, count: int) -> Floats:
-    """The mean of the rows of each of ``count`` groups; 0 for an empty one."""
+    """(count, features): the mean of the rows of each group; 0 for an empty one.
+
+    X: (rows, features). groups: (rows,), from 0 to below ``count``; -1 leaves a row out.
+    """
     from scipy.sparse import csr_array
 
     rows = np.flatnonzero(groups >= 0)
@@ -77,7 +83,10 @@ class Splitter(ABC):
         """The folds, as rows of ``trials``."""
 
     def suited_to(self, trials: Trials, continuous: bool) -> "Splitter":
-        """The splitter for one target, whose values are ``trials.label``; by default this one."""
+        """The splitter for one target, whose values are ``trials.label``; by default this one.
+
+        continuous: whether the target is regressed.
+        """
         return self
 
     def wanted(self, trials: Trials) -> Flags:
@@ -89,7 +98,7 @@ class Splitter(ABC):
         return None
 
     def parts(self, trials: Trials) -> Ints | None:
-        """A number for each trial, if permutations must also stay within parts of a run."""
+        """A number for each of ``trials``, if permutations must also stay within parts of a run."""
         return None
 
 

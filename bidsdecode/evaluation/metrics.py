@@ -32,7 +32,10 @@ def margins(scores: Floats) -> Floats:
 
 
 def class_counts(labels: Ints, n_classes: int, weights: Floats | None = None) -> Floats:
-    """(..., classes): the number of each class's trials, or the sum of their weights."""
+    """(..., classes): the number of each class's trials, or the sum of their weights.
+
+    labels: (..., trials), from 0 to below ``n_classes``. weights: shaped as ``labels``.
+    """
     shape = labels.shape[:-1]
     starts = n_classes * np.arange(np.prod(shape, dtype=int)).reshape(*shape, 1)
     flat = None if weights is None else weights.ravel()
@@ -174,6 +177,7 @@ def chance(name: str, truth: Ints, n_classes: int, scores: Floats | None = None)
 
     truth: (trials,), the classes that are tested. scores: (trials, classes). They matter when the
     test lacks a class, since chance then depends on how much the decoder favours that class.
+    name: the metric, such as "accuracy". n_classes: how many the decoder chooses among.
     """
     if name in Errors.metrics:
         return 0.0

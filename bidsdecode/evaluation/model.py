@@ -29,7 +29,10 @@ class Model:
     decoder: Any
 
     def for_target(self, continuous: bool) -> "Model":
-        """With a decoder that suits the target: the same one, or the regressor that is its twin."""
+        """With a decoder that suits the target: the same one, or the regressor that is its twin.
+
+        continuous: whether the target is regressed.
+        """
         regresses = isinstance(self.decoder, BaseEstimator) and is_regressor(self.decoder)
         if regresses == continuous:
             return self
@@ -47,7 +50,10 @@ class Model:
         return Model(self.selectors, twin())
 
     def fit(self, X: Floats, y: Ints, geometry: Geometry | None, offers: Offers) -> "Fitted":
-        """Fit on training data alone: X, (trials, features), on ``geometry``, and y, (trials,)."""
+        """Fit on training data alone: X, (trials, features), on ``geometry``, and y, (trials,).
+
+        offers: by name, a function that gives each further argument that a ``fit`` may ask for.
+        """
         every_residual = offers["residuals"]
 
         def residuals() -> Any:

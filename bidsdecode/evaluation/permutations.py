@@ -47,7 +47,7 @@ class Permutations:
 
     @classmethod
     def none(cls, n_trials: int) -> "Permutations":
-        """The true labeling alone."""
+        """The true labeling alone, of ``n_trials`` trials."""
         return cls(np.arange(n_trials)[None])
 
     def __len__(self) -> int:
@@ -58,7 +58,7 @@ class Permutations:
         return (y if y.dtype.kind == "f" else y.astype(np.int32))[self.donors]
 
     def table(self, trials: Trials, index: int) -> Trials:
-        """The trials as they are under one labeling."""
+        """The ``trials`` as they are under labeling number ``index``; 0 is the true one."""
         donors = self.donors[index]
         item = trials.item[donors] if self.moves_items else trials.item
         return replace(trials, label=trials.label[donors], item=item)

@@ -74,7 +74,10 @@ class Problem:
         return self.y if self.values is None else self.values
 
     def relabelled(self, target: str, labels: Texts, classes: list[str] | None = None) -> "Problem":
-        """The same patterns and test trials with other labels. Those that are "" do not train."""
+        """The same patterns and test trials with other labels. Those that are "" do not train.
+
+        target: the new name. labels: (trials,), text. classes: in order; by default those in use.
+        """
         classes = classes or levels(labels)
         y, item = class_numbers(labels, classes), self.trials.item
         item = labels if np.array_equal(item, self.trials.label) else item

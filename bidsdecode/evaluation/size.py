@@ -46,10 +46,12 @@ class Size:
 
     @property
     def classes(self) -> int:
+        """The most classes that any problem has; a continuous target counts as one."""
         return max((len(problem.classes) or 1 for problem in self.problems), default=1)
 
     @property
     def folds(self) -> int:
+        """The most folds that any problem has."""
         return max((len(problem.folds) for problem in self.problems), default=1)
 
     def labelings(self, default: int) -> int:

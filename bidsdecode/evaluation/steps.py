@@ -105,12 +105,13 @@ def run_step(step: Step, study: Study) -> Results:
         correct_over_regions(results.scores)
         infer_pooled(results.scores, study.settings.random_seed, study.splitter.across_participants)
     results.steps = [step_record(step, study.model, facts, results.scores)]
-    for one in results.maps if study.columns is not None else ():
-        one.values = one.spread(study.columns, study.patterns.values.shape[1])
-        if one.scored is not None:
-            one.scored = np.isin(
-                np.arange(one.values.shape[-1]), np.asarray(study.columns)[one.scored]
-            )
+    if study.columns is not None:
+        for one in results.maps:
+            one.values = one.spread(study.columns, study.patterns.values.shape[1])
+            if one.scored is not None:
+                one.scored = np.isin(
+                    np.arange(one.values.shape[-1]), np.asarray(study.columns)[one.scored]
+                )
     return results.stamped(step.name, step.analysis.plugin.name)
 
 

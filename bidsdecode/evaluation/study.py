@@ -68,8 +68,10 @@ class Study:
     is_reestimated: bool = False
 
     def with_estimators(self, estimators: Sequence[Any]) -> Iterator["Study"]:
-        """This study under one estimator after another, on the trials that all can estimate.
-        They share the first one's ``scale``. The series stay in memory meanwhile."""
+        """This study under each of ``estimators`` in turn, on the trials that all can estimate.
+
+        They share the first one's ``scale``. The series stay in memory meanwhile.
+        """
         if self.reestimate is None:
             raise UsageError("This analysis needs time series, at the participant level.")
         study = replace(self, is_reestimated=True)
@@ -83,7 +85,7 @@ class Study:
         return replace(self, patterns=patterns, trials=trials, included=included)
 
     def split_by(self, splitter: Splitter) -> "Study":
-        """The same study, for an analysis whose folds are part of its definition."""
+        """The same study with this ``splitter``, for an analysis that defines its own folds."""
         return replace(self, splitter=splitter)
 
     def problem(
@@ -119,10 +121,10 @@ class Study:
         return normalize(X, how, problem.strata, problem.y >= 0, problem.trend)
 
     def permutations(self, problem: Problem, default: int = 1000) -> Permutations:
-        """Labelings that respect the design. Use the same ones for every region.
+        """Labelings of ``problem`` that respect the design. Use the same ones for every region.
 
-        default: how many, unless ``--permutations`` says. Across participants, where each fit
-            costs far more, it is at most 100.
+        default: how many, unless ``--permutations`` says. Across participants, where each fit costs
+            far more, it is at most 100.
         """
         return permute(problem, self._count(default), self.settings.random_seed)
 
@@ -132,6 +134,7 @@ class Study:
         their scores ``shared_null=True`` for the group level to keep them together.
 
         of: what is shuffled, in the words of the methods text.
+        default: how many besides the true order, as for ``permutations``.
         """
         return shuffles(size, self._count(default), self.settings.random_seed, of)
 
@@ -141,7 +144,10 @@ class Study:
         return min(default, 100) if self.splitter.across_participants else default
 
     def each_region(self, job: Callable[[Region], T], regions: list[Region], label: str) -> list[T]:
-        """``job(region)`` for each, side by side when there are enough to keep workers busy."""
+        """``job(region)`` for each, side by side when there are enough to keep workers busy.
+
+        regions: those to go through. label: names the work in the progress display.
+        """
         if len(regions) < 2 * self.workers.count:
             return [job(region) for region in regions]
         return list(self.workers.map(job, regions, label))
@@ -156,8 +162,10 @@ class Study:
         label: str = "",
         tests: Floats | None = None,
     ) -> Evaluation:
-        """Fit and test in every fold, on the columns of X that lie in ``region``.
+        """Fit and test in every fold of ``problem``, on the columns of X that lie in ``region``.
 
+        X: (trials, features), as from ``values``. permutations: by default the true labels alone.
+        model: by default the step's. label: names the work in the progress display.
         tests: other patterns of the same trials, shaped as X, on which to test instead.
         """
         is_of_the_brain = X.shape[1] == len(self.patterns.geometry)
@@ -180,7 +188,10 @@ class Study:
         )
 
     def residuals(self, problem: Problem, region: Region | None = None) -> list[Residuals | None]:
-        """For each fold, the residual series in ``region`` of the runs that only train, or None."""
+        """For each fold of ``problem``, the residual series of the runs that only train, or None.
+
+        region: the features to keep; by default all.
+        """
         own = self._residuals(problem, region)
         return [training_residuals(own, problem, fold) for fold in problem.folds]
 
@@ -206,6 +217,8 @@ class Study:
         """For a model that is not a classifier: ``fit(batch, select)`` on ``size`` folds at a time.
 
         ``select()`` gives the features that the selectors keep in each of the batch's folds.
+        problem: gives the folds. X: (trials, features), of which those in ``region`` are used.
+        label: names the work in the progress display.
         """
         job = Job(
             *self._within(X, region),
@@ -287,6 +300,8 @@ class Study:
         the patterns' own. Slow parts are saved as they finish, so that a rerun resumes.
 
         apart: give (labelings, participants, features), in the order in which folds test them.
+        problems, permutations, metrics: one of each for every map. radius: in the units of the
+            geometry, which are mm by default.
         """
         geometry = (geometry or self.patterns.geometry).take(features)
         maps: dict[int, Floats] = {}

@@ -108,5 +108,6 @@ def _contrast(one: Saved, other: Saved) -> str:
     first, second = likeness(one.settings), likeness(other.settings)
     steps = [[step["name"] for step in record["step"]] for record in (first, second)]
     found = differences(first, second)
-    found += [f"steps {listing(steps[0])} against {listing(steps[1])}"] * (steps[0] != steps[1])
+    if steps[0] != steps[1]:
+        found.append(f"steps {listing(steps[0])} against {listing(steps[1])}")
     return listing(found) or "the versions of their plugins"

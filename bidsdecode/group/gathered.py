@@ -46,13 +46,19 @@ class Gathered:
             yield entities, stacked.reset_index(drop=True)
 
     def maps(self, stat: str, **where: str) -> Iterator[tuple[Entities, list[Floats]]]:
-        """Each map of this statistic: for each participant, (volumes, common features)."""
+        """Each map of this statistic: for each participant, (volumes, common features).
+
+        stat: its name. where: values that its entities must have, such as ``roi``.
+        """
         for entities, holders in self._matching("map", stat):
             if self.geometry is not None and where.items() <= entities.items():
                 yield entities, [one.values(entry, self.geometry) for one, entry in holders]
 
     def scored(self, stat: str, **where: str) -> Flags:
-        """(common features,): where every participant has a score in this one map."""
+        """(common features,): where every participant has a score in this one map.
+
+        stat: the name of its statistic. where: all its entities.
+        """
         assert self.geometry is not None
         found = (own for entities, own in self._matching("map", stat) if entities == where)
         return scored_by_all(next(found), self.geometry)

@@ -38,6 +38,7 @@ def map_inference(
         not tested.
     labelings: for each participant (labelings, features), the true one first.
     peaks: each participant's score for this map, which says how it was made.
+    gathered: the participants' results. entities: those of the maps that are made.
     """
     tested = np.flatnonzero(~np.isnan(effects).any(axis=0))
     if len(effects) < 2 or not len(tested):
@@ -69,6 +70,8 @@ def maps_across(
 
     effects: (participants, features), with chance subtracted.
     means: (labelings, features), their mean map under the true labels and each permutation.
+    geometry: of the features. settings: give the seed and ``--map-correction``.
+    workers: share out the sign flips.
     """
     journal.add(GroupTest.SHARED_TRAINING)
     statistic = Studentised.of(effects, across=True, alike=True)

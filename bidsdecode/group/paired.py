@@ -24,7 +24,8 @@ def parse_sides(texts: tuple[str, ...]) -> list[dict[str, str]]:
             f"--compare takes two results, such as roi=V1 roi=IT; it has {len(texts)}."
         )
     sides = [parse_pairs(text) if "=" in text else {"name": text} for text in texts]
-    for key in (key for side in sides for key in side if key not in KEYS):
+    if unknown := [key for side in sides for key in side if key not in KEYS]:
+        key = unknown[0]
         raise UsageError(
             f'--compare has no key "{key}".{suggestion(key, KEYS)} Keys: {listing(KEYS)}.'
         )

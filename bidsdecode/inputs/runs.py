@@ -102,7 +102,9 @@ def _describe_patterns(table: Path, header: Header | None) -> dict[str, Texts]:
 
 
 def _check_volume_numbers(source: Source, headers: dict[Path, Header]) -> None:
-    for path, number in source.volumes if headers else ():
+    if not headers:
+        return
+    for path, number in source.volumes:
         if number >= headers[path].volumes:
             raise DataError(
                 f"{source.events} asks for volume {number} of {path}, which has "

@@ -15,7 +15,10 @@ def write_json(path: Path, content: Any) -> None:
 
 
 def write_table(path: Path, frame: pd.DataFrame) -> None:
-    """As TSV. A label that a spreadsheet would compute gets an apostrophe in front."""
+    """Write ``frame`` to ``path`` as TSV.
+
+    A label that a spreadsheet would compute gets an apostrophe in front.
+    """
     guarded = frame.copy(deep=False)
     for place, (_, column) in enumerate(frame.items()):
         if column.dtype.kind not in "biuf":

@@ -32,7 +32,10 @@ class Estimator(Protocol):
     """Turns one run's time series into patterns, without any label."""
 
     def operator(self, design: Design) -> Floats:
-        """(patterns, volumes), with a row of NaN for a pattern that cannot be estimated."""
+        """(patterns, volumes), with a row of NaN for a pattern that cannot be estimated.
+
+        design: the run's events, volume times and nuisance terms.
+        """
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,7 +56,7 @@ class Analysis(Protocol):
     """One step of a recipe."""
 
     def run(self, study: Study) -> Results:
-        """The scores, tables, maps and figures to save."""
+        """The scores, tables, maps and figures to save, from the data and services of ``study``."""
 
 
 @runtime_checkable
@@ -88,7 +91,7 @@ class Selector(Learner, Protocol):
     """A scikit-learn transformer. With ``get_support``, maps can be drawn through it."""
 
     def transform(self, X: Floats) -> Floats:
-        """(trials, the features that it keeps or makes)."""
+        """(trials, the features that it keeps or makes), from X, (trials, features)."""
 
 
 @runtime_checkable
@@ -99,14 +102,17 @@ class Decoder(Learner, Protocol):
     """
 
     def predict(self, X: Floats) -> Floats:
-        """(trials,), class numbers or values."""
+        """(trials,), class numbers or values, for X, (trials, features)."""
 
 
 class FastSelector(Selector, Protocol):
     """A selector whose class has "select_batch" among its ``fast_paths``."""
 
     def select_batch(self, batch: Batch) -> Sequence[Sequence[Ints | None]]:
-        """By labeling and then by fold, the sorted columns that ``fit`` keeps, or None for all."""
+        """By labeling and then by fold, the sorted columns that ``fit`` keeps, or None for all.
+
+        batch: the patterns, with the folds and labelings to select in.
+        """
 
 
 class FastDecoder(Decoder, Protocol):
@@ -124,6 +130,7 @@ class FastSearchlight(Decoder, Protocol):
 
         Their shape is (classes of one labeling after another, test trials of one fold after
         another, sets).
+        batch: the patterns, with the folds, labelings and sets of features to score.
         """
 
 

@@ -40,20 +40,16 @@ class Scale:
         if finite.min() < 0:
             most = float(np.quantile(np.abs(finite), 0.999))
             least = float(np.quantile(np.abs(finite), 0.9)) if len(finite) > 1000 else 0.0
-            return cls(
-                -most, most, (-least, least), "RdBu_r", label + ", strongest tenth" * bool(least)
-            )
+            if least:
+                label += ", strongest tenth"
+            return cls(-most, most, (-least, least), "RdBu_r", label)
         least = float(np.quantile(finite, 0.75)) if len(finite) > 1000 and np.ptp(finite) else 0.0
         low = least or (
             0 if len(finite) < len(values) / 2 else float(finite.min()) * (np.ptp(finite) > 0)
         )
-        return cls(
-            low,
-            float(finite.max()),
-            (0, least * 0.9999),
-            "viridis",
-            label + ", highest quarter" * bool(least),
-        )
+        if least:
+            label += ", highest quarter"
+        return cls(low, float(finite.max()), (0, least * 0.9999), "viridis", label)
 
 
 @dataclass(frozen=True, eq=False)

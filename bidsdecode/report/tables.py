@@ -23,7 +23,9 @@ def shown_table(title: str, caption: str, frame: pd.DataFrame) -> dict[str, Any]
     ]
     frame = frame.drop(columns=same)
     shown = frame.iloc[:_ROWS, :_COLUMNS]
-    cut = f" Part of {len(frame)} rows and {frame.shape[1]} columns." * (shown.shape != frame.shape)
+    cut = ""
+    if shown.shape != frame.shape:
+        cut = f" Part of {len(frame)} rows and {frame.shape[1]} columns."
     cells = [list(_cells(shown.iloc[:, column])) for column in range(shown.shape[1])]
     return {
         "title": title,

@@ -18,7 +18,9 @@ def available_bytes(system: Path = Path("/")) -> int:
 def _cgroup_limits(system: Path) -> Iterator[int]:
     """A limit on any group above this process's applies too. A container sees its own at the top."""
     listed = system / "proc/self/cgroup"
-    for line in listed.read_text(encoding="utf-8").splitlines() if listed.exists() else ():
+    if not listed.exists():
+        return
+    for line in listed.read_text(encoding="utf-8").splitlines():
         _, controllers, group = line.split(":", 2)
         if controllers and "memory" not in controllers.split(","):
             continue

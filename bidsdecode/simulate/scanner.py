@@ -67,6 +67,7 @@ class Scanner:
 
     @cached_property
     def brain(self) -> Volume:
+        """The voxels that make up the simulated brain."""
         affine = np.diag([self.voxel_mm] * 3 + [1.0])
         affine[:3, 3] = -self.voxel_mm * (np.array(self.shape) - 1) / 2
         space = Volume.whole(self.shape, affine)

@@ -36,13 +36,14 @@ def safeguarded(plan: Plan, estimator: Any) -> list[Request]:
     sizes = [len(request.pattern) for request in requests]
     run_of = np.repeat(np.arange(len(requests)), sizes)
     tasks = [request.run.source.task for request in requests]
-    for runs in members(codes(tasks)) if traits_of(estimator).uses_hrf else ():
-        rows = np.isin(run_of, runs)
-        own = [replace(target, labels=target.labels[rows]) for target in targets]
-        columns = {name: texts[rows] for name, texts in plan.events.columns.items()}
-        modelled = _model_task([requests[n] for n in runs], columns, own, estimator, settings)
-        for number, request in zip(runs, modelled):
-            requests[number] = request
+    if traits_of(estimator).uses_hrf:
+        for runs in members(codes(tasks)):
+            rows = np.isin(run_of, runs)
+            own = [replace(target, labels=target.labels[rows]) for target in targets]
+            columns = {name: texts[rows] for name, texts in plan.events.columns.items()}
+            modelled = _model_task([requests[n] for n in runs], columns, own, estimator, settings)
+            for number, request in zip(runs, modelled):
+                requests[number] = request
     if settings.per == "condition" and traits_of(estimator).uses_hrf:
         requests = _with_trend(requests, plan.events, targets[0])
     return _level(plan, requests, targets, estimator)

@@ -122,13 +122,13 @@ class Dataset:
         tasks = defaultdict(list)
         for source in sorted(found, key=lambda source: natural_order(source.stem)):
             tasks[source.task].append(source)
-        for task in set(self.settings.task_id) - set(tasks) if found else ():
-            log.warning("sub-%s has no run of task-%s.", participant, task)
         if not found:
             raise NothingMatchedError(
                 f"No run of sub-{participant} has events and matches --task-id, --session-label "
                 "and --bids-filter-file."
             )
+        for task in set(self.settings.task_id) - set(tasks):
+            log.warning("sub-%s has no run of task-%s.", participant, task)
         return dict(tasks)
 
     def _discover(self, participant: str) -> list[Source]:

@@ -40,6 +40,7 @@ class Features:
 
     @classmethod
     def of(cls, whole: Sheet, key: str) -> Self:
+        """The table ``whole``, with its items in the column ``key``. A repeated item is refused."""
         if repeated := _repeats(whole, key):
             raise DataError(
                 f'{whole.path} must name each item once in its column "{key}": {listing(repeated)}.'
@@ -78,7 +79,10 @@ class Features:
         return [name for name in names if np.array_equal(again[name], trials[name])]
 
     def require_items(self, trials: Trials, settings: Settings) -> None:
-        """Refuse trials whose item has no row. Rest needs none."""
+        """Refuse trials whose item has no row. Rest needs none.
+
+        settings: the step's, which name its items and targets.
+        """
         table = self.matched(trials, settings)
         known, items = table.items.tolist(), table._items_of(trials, settings)
         labelled = np.any([trials[target] != "" for target in settings.target], axis=0)
@@ -97,18 +101,21 @@ class Features:
         return pd.DataFrame({name: self.sheet.numbers(name) for name in names}, index=self.items)
 
     def require_numbers(self, name: str, values: Texts) -> None:
-        """Refuse ``values`` from a column of numbers if one is a word, or could be two numbers."""
+        """Refuse ``values`` from a column of numbers if one is a word, or could be two numbers.
+
+        name: the column. values: (trials,), the text that the trials took from it.
+        """
         if self._holds_numbers(name):
             words = values[~np.isfinite(numbers(values)) & (values != "")].tolist()
             doubted = [cell for cell in self.sheet.doubts.get(name, ()) if as_label(cell) in values]
             self.sheet.refuse(name, {*words, *doubted})
 
     def rows_of(self, items: Iterable[str]) -> list[int]:
-        """Each item's row; -1 where it has none."""
+        """The row of each of ``items``; -1 where it has none."""
         return positions(items, self.items.tolist())
 
     def columns_of(self, items: Iterable[str]) -> list[str]:
-        """The column that is named as each item, as in a matrix; "" where there is none."""
+        """The column that is named as each of ``items``, as in a matrix; "" if there is none."""
         names = [*list(self.sheet.cells)[1:], ""]
         return [names[place] for place in positions(items, names[:-1])]
 
@@ -117,7 +124,10 @@ class Features:
         return type(self).of(self.whole, key)
 
     def matched(self, trials: Trials, settings: Settings) -> Self:
-        """The table by the column that names these trials' items, wherever that stands."""
+        """The table by the column that names these trials' items, wherever that stands.
+
+        settings: the step's, which name its items and targets.
+        """
         ranks = {}
         for key in dict.fromkeys((self.key, *self.whole.cells)):
             column = self._item_column(trials, settings, key)

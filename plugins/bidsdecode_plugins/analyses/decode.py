@@ -22,7 +22,9 @@ from bidsdecode_plugins.analyses.tables import confusion, predictions
 
 @dataclass(frozen=True)
 class Decode:
-    """whole_brain: decode the whole brain too, when masks or an atlas are given.
+    """Cross-validated decoding of each target in each region.
+
+    whole_brain: decode the whole brain too, when masks or an atlas are given.
 
     motion_control: check whether the motion parameters alone predict the labels.
     items: add each class's rank accuracy, and that within categories. ``--category`` implies it.

@@ -39,9 +39,15 @@ _VALUES_AT_ONCE = 2**20
 
 @dataclass(frozen=True)
 class RSA:
-    """models: files of model RDMs, joined by "+"; without them, each column of ``--features`` is one.
+    """Distances between the conditions' patterns, and their agreement with models.
 
-    radius: in mm, for a searchlight. joint: the conditions are the combinations of all targets.
+    distance: "crossnobis", "euclidean" or "correlation".
+    noise: the covariance of crossnobis: "shrunk" from each fold's training data, "pooled" from all
+        trials, or "none".
+    models: files of model RDMs, joined by "+"; without them, each column of ``--features`` is one.
+    comparison: how the distances are correlated with a model's.
+    radius: in mm, for a searchlight; 0 analyses whole regions.
+    joint: the conditions are the combinations of all targets.
     """
 
     distance: Measure = "crossnobis"
@@ -179,7 +185,8 @@ class RSA:
         ]
         scores.append(Score("distance", vector.mean(), chance=self._chance, **where))
         frame = pd.DataFrame(squareform(vector[0]), columns=problem.classes)
-        frame.insert(0, "condition" + "_name" * ("condition" in problem.classes), problem.classes)
+        header = "condition_name" if "condition" in problem.classes else "condition"
+        frame.insert(0, header, problem.classes)
         text = f"The {self.distance} distance between each pair of conditions."
         return Results(
             scores, [Table("rdm", frame, text, {"target": problem.target, "roi": region.name})]

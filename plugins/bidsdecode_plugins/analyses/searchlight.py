@@ -57,7 +57,13 @@ class Spheres:
 
 @dataclass(frozen=True)
 class Searchlight(Spheres):
-    """Spheres stay within each ``--mask``. Permuted maps are made only if ``--permutations`` asks."""
+    """Decoding in the neighbourhood of every feature, within each ``--mask``.
+
+    radius: of a neighbourhood, in ``units``, which are "mm" or "voxels".
+    metric: what is mapped for classes; a continuous target gets r.
+
+    Permuted maps are made only if ``--permutations`` asks.
+    """
 
     metric: Metric = "balanced_accuracy"
 

@@ -29,10 +29,12 @@ _MOST_DELAYS = 60
 
 @dataclass(frozen=True)
 class TimeCourse:
-    """From ``start`` to ``stop`` seconds after onset, as the events give it.
+    """The score at each delay after onset, as the events give it.
 
-    train: "same" trains anew at each delay. "patterns" tests one classifier, trained on the ordinary
-        patterns, at every delay. "auto" is "patterns" across tasks or conditions, else "same".
+    start, stop, step: the first delay, the last, and their spacing, in seconds.
+    train: "same" trains anew at each delay. "patterns" tests one classifier, trained on the
+        ordinary patterns, at every delay. "auto" is "patterns" across tasks or conditions, else
+        "same".
     """
 
     start: float = -4.0
@@ -108,7 +110,7 @@ def _draw(frame: pd.DataFrame, figure: Any) -> None:
             marker + "-",
             color=colour,
             markersize=4,
-            label=roi + ", ± SEM" * bool(error.notna().any()),
+            label=f"{roi}, ± SEM" if error.notna().any() else roi,
         )
         axes.fill_between(
             mean.index, mean - error, mean + error, color=colour, alpha=0.2, linewidth=0

@@ -30,7 +30,9 @@ from bidsdecode_plugins.barbu2014.zeroshot import zero_shot
 
 @dataclass(frozen=True)
 class Compositional:
-    """min_train: the training trials that each joint class needs within one participant.
+    """Decodes the constituents of a factorial design alone, jointly, and combined.
+
+    min_train: the training trials that each joint class needs within one participant.
 
     voxels: the size of the regions drawn from squared weights; at most a tenth of the features.
     combined: run the single, joint and independent models. zeroshot: run the zero-shot one.

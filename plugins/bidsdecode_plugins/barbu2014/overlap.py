@@ -33,7 +33,12 @@ _TEXT = (
 
 @dataclass(frozen=True)
 class SearchlightOverlap(Searchlight):
-    """A searchlight of each constituent and combination. Its region is the best ``share``."""
+    """A searchlight of each constituent and combination, and the overlap of their regions.
+
+    radius, units, metric: as for ``Searchlight``.
+    share: the fraction of the features, best first, that make a map's region.
+    min_train: the training trials that each joint class needs within one participant.
+    """
 
     share: Annotated[float, Field(gt=0, lt=1)] = 0.1
     min_train: PositiveInt = 2

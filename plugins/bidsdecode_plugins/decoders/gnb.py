@@ -15,7 +15,10 @@ _FEATURES_AT_ONCE = 512
 
 
 class GNB(LinearDecoder):
-    """Scores are log-likelihoods, up to a term that is the same for every class."""
+    """Gaussian naive Bayes, with each feature's variance pooled over the classes.
+
+    Scores are log-likelihoods, up to a term that is the same for every class.
+    """
 
     fast_paths = ("batch", "batch_sets", "shared_folds")
     _uses_products = False

@@ -11,7 +11,10 @@ from bidsdecode_plugins.kernels.grouping import indicators
 
 
 class KNN(Decoder):
-    """Each of the ``k`` nearest votes with a weight inverse to the size of its class."""
+    """The vote of the nearest training patterns.
+
+    Each of the ``k`` nearest votes with a weight inverse to the size of its class.
+    """
 
     fast_paths = ("batch",)
 

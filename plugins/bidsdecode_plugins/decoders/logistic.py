@@ -18,6 +18,8 @@ class Logistic(LinearDecoder):
     """The optimum of scikit-learn's ``LogisticRegression(C, class_weight="balanced")``.
 
     With unequal classes, the intercepts are corrected by ``Rebalancer``.
+
+    C: the inverse of the L2 penalty; a smaller one regularises more.
     """
 
     fast_paths = ("batch", "batch_sets", "shared_folds")

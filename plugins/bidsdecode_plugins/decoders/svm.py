@@ -14,10 +14,13 @@ from bidsdecode_plugins.decoders.rebalance import Rebalancer
 
 
 class SVM(LinearDecoder):
-    """loss: "squared_hinge" is ``LinearSVC``'s problem, each class against the rest.
+    """A linear support vector machine.
 
-    "hinge" is ``SVC(kernel="linear")``'s, a vote between all pairs of classes. With unequal
-    classes the weights are still theirs, and the intercepts are corrected by ``Rebalancer``.
+    C: the cost of a margin error; a smaller one regularises more.
+    loss: "squared_hinge" is ``LinearSVC``'s problem, each class against the rest. "hinge" is
+        ``SVC(kernel="linear")``'s, a vote between all pairs of classes.
+
+    With unequal classes the weights are still theirs, and ``Rebalancer`` corrects the intercepts.
     """
 
     fast_paths = ("batch", "batch_sets", "shared_folds")

@@ -15,7 +15,10 @@ log = logging.getLogger(f"bidsdecode.{__name__}")
 
 @dataclass(frozen=True)
 class EachFactor:
-    """ratings: columns of ``--features``; each stands for the factor that it matches best."""
+    """Decodes from each factor's locations alone, and from those of all the others.
+
+    ratings: columns of ``--features``; each stands for the factor that it matches best.
+    """
 
     ratings: str = "ratings"
 
@@ -34,7 +37,9 @@ class EachFactor:
                     study.model.decoder,
                 )
                 for region in study.regions:
-                    roi = f"{word} {name}" + f" in {region.name}" * (region.source != "brain")
+                    roi = f"{word} {name}"
+                    if region.source != "brain":
+                        roi += f" in {region.name}"
                     try:
                         evaluation = study.cross_validate(
                             problem, X, permutations, region, model, roi

@@ -64,6 +64,7 @@ class FactorStability(Selector):
     new_study: these participants are other people than a saved model's, whatever their labels.
     factors, without: use only, or leave out, these factors, joined by "+". Each is the name of a
         factor, or of a feature, which stands for the factor that it correlates with best.
+    discovery, iterations: as for ``Factors``, when the model is made in each fold.
     """
 
     uses_stability = True

@@ -23,8 +23,17 @@ log = logging.getLogger(f"bidsdecode.{__name__}")
 
 @dataclass(frozen=True)
 class Factors:
-    """See ``Factoring`` for the options. ratings, larger: columns of ``--features``; the first
-    name the factors, and the second are regressed on them together."""
+    """Factors of each participant's stable voxels, and then the factors that participants share.
+
+    discovery: how many participants to factor, "all", or their labels joined by "+".
+    voxels: how many of the most stable to take from each lobe.
+    first, second: the number of factors at each level.
+    threshold: the |loading| that assigns a variable to a factor.
+    cluster: the voxels that make a location.
+    iterations: how often the communalities are estimated again.
+    ratings, larger: columns of ``--features``; the first name the factors, and the second are
+        regressed on them together.
+    """
 
     discovery: str = "4"
     voxels: PositiveInt = 50

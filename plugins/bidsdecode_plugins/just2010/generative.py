@@ -64,7 +64,9 @@ class _Plan:
 
 @dataclass(frozen=True)
 class Generative:
-    """regressors: train on the ``columns`` of ``--features``; or on the factor scores of
+    """Predicts the patterns of held-out items from their features, and matches them in pairs.
+
+    regressors: train on the ``columns`` of ``--features``; or on the factor scores of
     ``factor-stability``, with those columns as the ratings of the held-out items.
 
     fit: "auto" is least squares, or ridge when features number over half the training items.
@@ -230,7 +232,7 @@ class Generative:
             figures.observed_and_predicted, problem.classes, observed, fitted, geometry
         )
         text = "Two items' images, and those that a fit to all items predicts."
-        drawn = [Figure("images", drawing, text, dict(where))] * (geometry.is_placed)
+        drawn = [Figure("images", drawing, text, dict(where))] if geometry.is_placed else []
         for one in maps:
             one.values = one.spread(region.features, X.shape[1])
         return Results(maps=[one for one in maps if one.volumes], figures=drawn)

@@ -12,7 +12,10 @@ from bidsdecode_plugins.selectors.how_many import SMALL_REGION, how_many
 
 
 class Fisher(Selector):
-    """k: how many features to keep. "auto" decides from the training trials' scores."""
+    """Keeps the features of highest Fisher score, which ranks them as the ANOVA F does.
+
+    k: how many features to keep. "auto" decides from the training trials' scores.
+    """
 
     fast_paths = ("select_batch", "shared_folds")
 

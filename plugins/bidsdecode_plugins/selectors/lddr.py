@@ -15,7 +15,10 @@ from bidsdecode_plugins.selectors.base import Selector
 
 
 class LDDR(Selector):
-    """mu: the penalty, as a fraction of the smallest that would keep no feature."""
+    """Keeps the features that a discriminant with a group-lasso penalty uses (Gu et al. 2011).
+
+    mu: the penalty, as a fraction of the smallest that would keep no feature.
+    """
 
     def __init__(self, mu: Annotated[float, Field(gt=0, lt=1)] = 0.2) -> None:
         self.mu = mu

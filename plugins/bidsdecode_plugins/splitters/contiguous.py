@@ -17,6 +17,7 @@ class Contiguous(Splitter):
 
     gap: seconds that must pass between the end of a trial and the onset of the next, when one
         trains and the other is tested. The modelled haemodynamic response lasts 32 s.
+    folds: how many stretches.
     """
 
     folds: Annotated[int, Field(ge=2)] = 5

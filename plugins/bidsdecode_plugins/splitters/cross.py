@@ -11,7 +11,9 @@ from bidsdecode_plugins.splitters.leave_one_out import run_names
 
 @dataclass(frozen=True)
 class Cross(Splitter):
-    """column: an events column, or an entity such as ``task`` or ``session``.
+    """Trains in one condition, task or session, and tests in another.
+
+    column: an events column, or an entity such as ``task`` or ``session``.
 
     train, test: its values; join several with "+". both: also go from ``test`` to ``train``.
     Without ``train`` and ``test``, each value is tested after training on all the others.

@@ -9,20 +9,27 @@ from bidsdecode import DataError, Fold, Ints, Splitter, Texts, Trials, codes
 
 
 class ByRun(Splitter):
+    """Tests each run in turn, after training on all the others."""
+
     def split(self, trials: Trials) -> Iterator[Fold]:
         advice = "For a task of a single run, pass --cv contiguous."
         return leave_one_out(run_names(trials), "run", advice)
 
 
 class BySession(Splitter):
+    """Tests each session in turn, after training on all the others."""
+
     def split(self, trials: Trials) -> Iterator[Fold]:
         return leave_one_out(np.char.add("ses-", trials.session), "session", "Use --cv run.")
 
 
 @dataclass(frozen=True)
 class BySubject(Splitter):
-    """average: use each participant's mean pattern of each item, and z-score each feature over the
-    training set and over the test set separately, as Just et al. (2010) do."""
+    """Tests each participant in turn, after training on all the others.
+
+    average: use each participant's mean pattern of each item, and z-score each feature over the
+        training set and over the test set separately, as Just et al. (2010) do.
+    """
 
     average: bool = False
     across_participants = True

@@ -15,7 +15,9 @@ _MOST_FOLDS = 1000
 
 @dataclass(frozen=True)
 class Presentations(Splitter):
-    """test: how many presentations to hold out, in every possible way.
+    """Tests on the mean of some presentations of each item, and trains on the rest.
+
+    test: how many presentations to hold out, in every possible way.
 
     Each feature is z-scored over the training set, and separately over the test set.
     """
