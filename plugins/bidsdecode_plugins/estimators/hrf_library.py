@@ -10,11 +10,13 @@ from scipy.special import softmax
 from bidsdecode import HRF, Floats, Ints, Whitening
 
 #: The shapes that are tried: seconds to the peak, and the size of the undershoot.
-SHAPES = np.array(list(product((3.2, 3.8, 4.4, 5.1, 6.0, 7.0, 8.0), (0.0, 0.15, 0.4))))
+SHAPES = np.array(list(product((3.2, 3.8, 4.4, 5.1, 6.0, 7.0, 8.0), (0.0, 0.18, 0.48))))
 #: The prior on the peak: its mean and SD, in seconds.
 _USUAL_PEAK, _PEAK_SD = 5.1, 1.5
 #: Noise is not quite white, nor is a voxel's response the same in all runs.
 _TRUST = 0.5
+#: The share that this prior keeps while it is adapted to the participant, and the rounds of that.
+_USUAL_SHARE, _ROUNDS = 0.05, 20
 
 
 @cache
@@ -27,7 +29,7 @@ def library() -> list[HRF]:
 def candidates() -> list[HRF]:
     """The HRFs that voxels are given: sharp ones, and broad ones for an uncertain peak."""
     peaks = 3.3, 3.9, 4.5, 5.1, 5.9, 6.8, 7.8
-    sharp = [HRF.of_two_gammas(*shape) for shape in product(peaks, (0.05, 0.35))]
+    sharp = [HRF.of_two_gammas(*shape) for shape in product(peaks, (0.08, 0.48))]
     around = (softmax(-0.5 * ((SHAPES[:, 0] - peak) / 1.1) ** 2) for peak in (4.2, 5.2, 6.4))
     return sharp + [HRF.mixture(library(), weights) for weights in around]
 
@@ -69,8 +71,15 @@ class MeanResponse:
             np.linalg.pinv(self.gram, hermitian=True, rtol=1e-8).astype(np.float32) @ self.products
         )
         explained = np.einsum("skf,skf->sf", sizes, self.products)
-        prior = ((SHAPES[:, :1] - _USUAL_PEAK) / _PEAK_SD) ** 2
-        return softmax((_TRUST * explained - prior) / 2, axis=0)
+        likelihood = softmax(_TRUST * explained / 2, axis=0)
+        usual = softmax(-0.5 * ((SHAPES[:, 0] - _USUAL_PEAK) / _PEAK_SD) ** 2).astype(np.float32)
+        # The prior moves towards the shapes that this brain's voxels have (expectation maximisation).
+        prior = usual
+        for _ in range(_ROUNDS):
+            counts = prior * (likelihood @ (1 / (prior @ likelihood)))
+            prior = (1 - _USUAL_SHARE) * counts / counts.sum() + _USUAL_SHARE * usual
+        posterior = likelihood * prior[:, None]
+        return posterior / posterior.sum(axis=0)
 
 
 def nearest_candidate(posterior: Floats) -> Ints:
