@@ -33,7 +33,7 @@ def test_every_design_analysis_and_splitter_has_a_cell():
 @pytest.mark.parametrize(("design", "analysis", "splitter"), CELLS)
 def test_noise_is_seldom_significant_and_a_code_is(design, analysis, splitter, tmp_path):
     size = Size(participants=6, empty=3, planted=1, effect=0.5)
-    size = replace(size, runs=1) if splitter == "contiguous" else size
+    size = replace(size, runs=1, empty=9) if splitter == "contiguous" else size
     write_study(tmp_path, design, size, seed=0)
     tests = run_cell(tmp_path, size, design, analysis, splitter)
     empty, planted = (tests[tests["planted"] == kind] for kind in (False, True))

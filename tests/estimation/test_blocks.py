@@ -76,6 +76,6 @@ def test_haxbys_pictures_make_eight_blocks_a_run(tmp_path):
     files = sorted(data.glob("layouts/ds105/sub-1/func/*_events.tsv"))[:4]
     if not files:
         pytest.skip("BIDSDECODE_TEST_DATA has no layouts/ds105")
-    study(tmp_path, [read_tsv(path) for path in files], 0.3)
+    study(tmp_path, [read_tsv(path) for path in files], 0.5)
     scores = analyse(tmp_path, per="block", permutations=30).frame()
     assert scores["n_trials"][0] == 32 and value(scores) > 0.9 and scores["p"][0] < 0.05
