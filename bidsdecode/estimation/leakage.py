@@ -19,6 +19,9 @@ from bidsdecode.estimation.design import Design
 from bidsdecode.estimation.targets import Target, attached_trials
 
 _REACHES = (1, 2, 4, 8, 16)
+#: At some gaps a leak vanishes, but only if the HRF is exactly right. So one this many seconds later
+#: is tried too.
+_TIMING_ERROR = 1.0
 #: A leak of less than this share of a neighbour's pattern is left alone.
 _NEGLIGIBLE = 0.02
 #: The p-values at which a leak is found, and at which it counts as not yet gone.
@@ -88,7 +91,8 @@ def choose_separation(
         for target in targets
         for source in _sources(columns, target, onsets, runs, active)
     ]
-    leaks = [route.leak(mixing, _FOUND) for route in routes]
+    late = _mixing(designs, estimator, 0, _TIMING_ERROR)[0]
+    leaks = [max(route.leak(own, _FOUND) for own in (mixing, late)) for route in routes]
     if not any(leaks):
         return Separation()
     worst, leak = routes[int(np.argmax(leaks))], max(leaks)
@@ -115,13 +119,19 @@ def _nearby(designs: Sequence[Design]) -> Any:
     return sparse.block_diag([sparse.csr_array(block) for block in blocks], format="csr")
 
 
-def _mixing(designs: Sequence[Design], estimator: Any, reach: int) -> tuple[Any, Floats]:
-    """The share of each event in each other's estimate, (events, events), and their variances."""
+def _mixing(
+    designs: Sequence[Design], estimator: Any, reach: int, late: float = 0.0
+) -> tuple[Any, Floats]:
+    """The share of each event in each other's estimate, (events, events), and their variances.
+
+    late: the seconds by which the true responses come after the modelled ones.
+    """
     blocks, variances = [], []
     for design in designs:
         operator = estimator.operator(replace(design, reach=reach))
         known = np.nan_to_num(operator)
-        blocks.append(sparse.csr_array((known @ design.sparse_regressors) * design.distinct))
+        true = replace(design, onsets=design.onsets + late) if late else design
+        blocks.append(sparse.csr_array((known @ true.sparse_regressors) * design.distinct))
         # Noise that all of a run's patterns share does not blur the differences between them.
         variances.append(((operator - known.mean(axis=0)) ** 2).sum(axis=1))
     return sparse.csr_array(sparse.block_diag(blocks)), np.concatenate(variances)

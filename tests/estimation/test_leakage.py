@@ -50,6 +50,20 @@ def test_a_neighbour_does_not_lend_its_code(tmp_path, lag, neighbour, continuous
     assert abs(slope(tmp_path, per=per, **PLAIN)[0]) < 0.02
 
 
+@pytest.mark.parametrize("gap", [4.4, 4.6, 4.8, 5.0])
+def test_a_cue_is_modelled_even_at_the_gap_where_the_canonical_leak_vanishes(tmp_path, gap):
+    rng, runs = np.random.default_rng(0), []
+    for _ in range(3):
+        onsets, y = spaced(rng, 12, 16, 22), rng.permutation(12) % 2
+        events = pd.concat(
+            [table(onsets + lag, phase=name, y=y) for lag, name in ((0, "cue"), (gap, "probe"))]
+        )
+        runs.append((events, series(rng, events, np.ones((24, 8)))))
+    save(tmp_path, runs)
+    analyse(tmp_path, target="y", include="phase=probe", hrf_shift=0)
+    assert saved_patterns(tmp_path)[2]["NeighboursModelled"] > 0
+
+
 def test_events_too_close_to_part_are_named(tmp_path):
     paired(tmp_path, 0.55, None)
     notes = slope(tmp_path, **PLAIN)[1].notes
