@@ -79,3 +79,19 @@ def test_a_step_cannot_have_its_own_patterns(config):
     config.write_text('[[step]]\nname = "a"\nestimator = "lsa"\n')
     with pytest.raises(UsageError, match="All steps share estimator"):
         make_recipe({"config": config})
+
+
+@pytest.mark.parametrize(
+    ("given", "model"),
+    [
+        ({}, ["stacked"]),
+        ({"decoder": "stacked"}, ["stacked"]),
+        ({"decoder": "svm"}, ["fisher", "svm"]),
+        ({"selector": "fisher"}, ["fisher", "lda"]),
+        ({"selector": "none"}, ["lda"]),
+    ],
+)
+def test_a_named_selector_or_decoder_means_the_same_over_saved_defaults(given, model):
+    saved = make_layer(make_recipe({}).record(), "")
+    for (step,) in (make_recipe(given).steps, make_recipe(given, saved).steps):
+        assert [str(one) for one in (*step.selectors, step.decoder)] == model

@@ -105,7 +105,7 @@ def make_recipe(given: Mapping[str, Any], recorded: Layer | None = None) -> Reci
     early = Settings(**_merge(layers))
     registry = Registry(early.plugin_dir)
     if recorded:
-        layers.insert(0, recorded)
+        layers.insert(0, _without_implied_model(recorded, own_layers, registry))
     if early.preset:
         layers.insert(0, read_layer(registry.choose("preset", early.preset).build()))
     for layer in layers:
@@ -135,6 +135,20 @@ def make_recipe(given: Mapping[str, Any], recorded: Layer | None = None) -> Reci
     if settings.per != "trial":
         _require_one_set_of_conditions(steps)
     return Recipe(name, settings, tuple(steps), registry, layers[-1].shared, left_out)
+
+
+def _selecting_decoder(registry: Registry) -> dict[str, Any]:
+    """The settings of a step that names neither a selector nor a decoder."""
+    return {"selector": ("none",), "decoder": registry.default("decoder", "selecting and decoding")}
+
+
+def _without_implied_model(recorded: Layer, own: list[Layer], registry: Registry) -> Layer:
+    """A selector or decoder that is named now means the same as it would with no saved results."""
+    implied, steps = _selecting_decoder(registry), {}
+    for name, saved in recorded.steps.items():
+        replaced = implied.items() <= saved.items() and implied.keys() & _merge(own, name).keys()
+        steps[name] = {key: one for key, one in saved.items() if not (replaced and key in implied)}
+    return replace(recorded, steps=steps)
 
 
 def with_objects_as_specs(given: Mapping[str, Any]) -> dict[str, Any]:
@@ -270,9 +284,9 @@ def _make_step(name: str, own: dict[str, Any], registry: Registry) -> Step:
     defaults = validate(analysis.plugin.defaults)
     if own.get("item"):
         defaults = {"cv": registry.default("splitter", "items")} | defaults
-    if not {"selector", "decoder"} & {*defaults, *own}:
-        decoder_name = registry.default("decoder", "selecting and decoding")
-        defaults |= {"selector": ("none",), "decoder": decoder_name}
+    both, named = _selecting_decoder(registry), defaults | own
+    if "selector" not in named and named.get("decoder", both["decoder"]) == both["decoder"]:
+        defaults |= both
     settings = Settings(**(defaults | own))
     settings = replace(settings, target=tuple(dict.fromkeys(settings.target)))
     for key in ("include", "exclude", "relabel"):
