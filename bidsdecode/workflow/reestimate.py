@@ -9,6 +9,7 @@ from bidsdecode.data.patterns import Patterns
 from bidsdecode.errors import UsageError
 from bidsdecode.estimation.several import estimate_each
 from bidsdecode.estimation.shift import Shift
+from bidsdecode.plugin.contract import traits_of
 from bidsdecode.runtime.workers import Workers
 from bidsdecode.workflow.plan import Plan
 
@@ -27,6 +28,8 @@ def reestimate(
     assert plan.trials is not None
     if plan.sources[0].ready_made:
         raise UsageError("This analysis needs time series, and the patterns are ready-made.")
+    if any(traits_of(one).adapts for one in estimators):
+        raise UsageError("An estimator that adapts to the series can only be given as --estimator.")
     settings = plan.recipe.settings
     kept, each = estimate_each(plan.requests, geometry.sites, estimators, shifts, settings, workers)
     if dropped := int((~kept).sum()):

@@ -103,9 +103,12 @@ class Stack:
         ]
         scores, weights = _scored(self.on_all, outer, labels, n_classes, weigh, residuals)
         shares = np.eye(len(self.sizes) + 1)[-1]
-        rows = np.flatnonzero(_can_choose(labels, n_classes, inner) & bool(self.sizes))
+        # Unlike odd and even parts, these halves both hold each class of runs that alternate.
+        half, rows = np.isin(parts, (0, 3)), np.arange(0)
+        if self.sizes:
+            rows = np.flatnonzero(_can_choose(labels, n_classes, inner, half))
         if len(rows):
-            rows = rows[stands_out(self.X, train, labels[rows], n_classes, groups, parts % 2 == 0)]
+            rows = rows[stands_out(self.X, train, labels[rows], n_classes, groups, half)]
         if not len(rows):
             return scores, weights, self._named(shares)
 
@@ -193,12 +196,16 @@ def _evidence(scores: list[Floats], y: Floats, n_classes: int) -> Floats:
     return stacked - (stacked.mean(axis=2, keepdims=True) if n_classes else y.mean())
 
 
-def _can_choose(labels: Floats, n_classes: int, inner: list[_Split]) -> Flags:
-    """(labelings,), whether every inner fold has trials enough to rank the features."""
+def _can_choose(labels: Floats, n_classes: int, inner: list[_Split], half: Flags) -> Flags:
+    """(labelings,), whether every inner fold has trials enough to rank the features, and both the
+    ``half`` of the trials and the rest have every class."""
     enough = np.full(len(labels), min(len(split.fitted) for split in inner) >= _FEWEST_TRIALS)
-    for split in inner if n_classes else ():
-        counts = class_counts(labels[:, split.fitted], n_classes)
-        enough &= counts.min(axis=1) >= _FEWEST_OF_A_CLASS
+    if n_classes:
+        for split in inner:
+            counts = class_counts(labels[:, split.fitted], n_classes)
+            enough &= counts.min(axis=1) >= _FEWEST_OF_A_CLASS
+        for side in (half, ~half):
+            enough &= class_counts(labels[:, side], n_classes).all(axis=1)
     return enough
 
 
