@@ -60,7 +60,9 @@ def nilearn_z_maps(root, saved, trials, geometry):
         json.loads(path.read_text())["RepetitionTime"] for path in root.glob("*_bold.json")
     }
     for entry in saved.entries("patterns"):
-        (path,) = root.glob(f"derivatives/**/sub-{saved.participant}_{entry.run}_*bold.nii*")
+        sidecar = saved.file(entry).with_name(saved.file(entry).name.partition(".")[0] + ".json")
+        source = json.loads(sidecar.read_text())["Sources"][0]
+        (path,) = root.glob(f"derivatives/**/{source.rpartition('/')[2]}")
         own = trials.take(trials.run == entry.run).frame()[["onset", "duration"]].astype(float)
         own["trial_type"] = [f"trial{row}" for row in own.index]
         model = FirstLevelModel(repetition, mask_img=mask).fit(nib.load(path), own)
