@@ -145,7 +145,7 @@ class Design:
         return orthonormal(terms * ~self.censored[:, None])
 
     def clean(self, columns: Floats) -> Floats:
-        """(volumes, k) without what the nuisance terms explain, and 0 at censored volumes."""
+        """``columns``, (volumes, k), less what the nuisance terms explain; 0 where censored."""
         columns = columns * ~self.censored[:, None]
         return columns - self.nuisance @ (self.nuisance.T @ columns)
 
@@ -180,7 +180,10 @@ class Series:
 
     @classmethod
     def of(cls, values: Floats, censored: Flags) -> Self:
-        """Centre ``values`` in place, which keeps float32 products accurate."""
+        """Centre ``values`` in place, which keeps float32 products accurate.
+
+        values: (volumes, features). censored: (volumes,), those to set to 0.
+        """
         values[censored] = 0
         mean = (values.sum(axis=0, dtype=float) / (~censored).sum()).astype(values.dtype)
         values -= mean

@@ -42,7 +42,7 @@ class HRF:
 
     @classmethod
     def mixture(cls, parts: Sequence["HRF"], weights: Floats) -> "HRF":
-        """The weighted sum of ``parts``."""
+        """The sum of ``parts``, each times one of ``weights``, (parts,)."""
         return cls(weights @ np.array([part.step for part in parts]))
 
     def boxcar(self, delays: Floats, durations: Floats | float) -> Floats:

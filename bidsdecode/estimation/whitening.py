@@ -41,13 +41,13 @@ class Whitening:
         return whitened
 
     def clean(self, columns: Floats) -> Floats:
-        """(volumes, k), whitened, and without what drift and confounds explain."""
+        """``columns``, (volumes, k), whitened, and without what drift and confounds explain."""
         whitened, nuisance = self._whitened(columns), self.nuisance.astype(columns.dtype)
         whitened -= nuisance @ (nuisance.T @ whitened)
         return whitened
 
     def on_series(self, operator: Floats) -> Floats:
-        """From (rows, volumes) for the cleaned series to the same for the series as it is."""
+        """``operator``, (rows, volumes) for the cleaned series, for the series as it is."""
         own, before = self._weights
         original = operator * own.T
         original[:, :-1] += operator[:, 1:] * before[1:].T
@@ -59,6 +59,7 @@ def autocorrelation(design: Design, values: Floats) -> float:
 
     values: (volumes, features). Fitting a model makes even white noise anticorrelated, and that
     is allowed for.
+    design: of the same run.
     """
     mean_response = design.clean(design.sparse_regressors @ (design.active_counts > 0)[:, None])
     basis = np.column_stack([design.nuisance, orthonormal(mean_response)])

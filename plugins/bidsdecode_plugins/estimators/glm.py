@@ -75,6 +75,8 @@ class LSS(_GLM):
     """Least squares separate: each trial against all the other events as one regressor.
 
     separate: neighbouring events get regressors of their own, where they predict the target.
+    standardize: divide each voxel's estimates by its residual SD in that run.
+    prewhiten: allow for the correlation between successive volumes, as an AR(1) process.
     """
 
     separate: bool = True
@@ -124,7 +126,11 @@ def _apart_from_neighbours(plain: Floats, own: Floats, design: Design) -> Floats
 
 
 class LSA(_GLM):
-    """Least squares all."""
+    """Least squares all: one model with a regressor for each pattern.
+
+    standardize: divide each voxel's estimates by its residual SD in that run.
+    prewhiten: allow for the correlation between successive volumes, as an AR(1) process.
+    """
 
     def _solve(self, regressors: Floats, design: Design) -> Floats:
         operator = np.linalg.pinv(regressors, rtol=1e-9)

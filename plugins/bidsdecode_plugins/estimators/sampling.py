@@ -69,7 +69,10 @@ class _Sampler:
 
 @dataclass(frozen=True)
 class Window(_Sampler):
-    """The mean of the volumes from ``start`` to just before ``start + length`` s after onset."""
+    """The mean of the volumes from ``start`` to just before ``start + length`` s after onset.
+
+    units, nuisance: the scale of the patterns, and how drift is removed; see ``_Sampler``.
+    """
 
     start: float = 4.0
     length: PositiveFloat = 4.0
@@ -83,7 +86,10 @@ class Window(_Sampler):
 
 @dataclass(frozen=True)
 class NthVolume(_Sampler):
-    """The first volume is the one that begins nearest to the onset."""
+    """The ``n``-th volume after each onset; the first is the one that begins nearest to it.
+
+    units, nuisance: the scale of the patterns, and how drift is removed; see ``_Sampler``.
+    """
 
     n: PositiveInt = 3
     units: Scale = "zscore"
