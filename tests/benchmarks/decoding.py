@@ -86,8 +86,8 @@ def cross_validation(decoder, selector, name, agreement=0, jobs=CORES):
 PEER = "`permutation_test_score`"
 
 
-@case("1,000 permutations, default pipeline", "full", PEER, 50, ["lda", "fisher", "full", 10])
-@case("1,000 permutations, default pipeline", "region", PEER, 50, ["lda", "none", "region", 10])
+@case("1,000 permutations, `fisher` and `lda`", "full", PEER, 50, ["lda", "fisher", "full", 10])
+@case("1,000 permutations, `fisher` and `lda`", "region", PEER, 50, ["lda", "none", "region", 10])
 @case("1,000 permutations, `gnb`", "full", PEER, 50, ["gnb", "fisher", "full", 10])
 @case("1,000 permutations, `gnb`, all voxels", "full", PEER, 50, ["gnb", "none", "full", 10])
 @case("1,000 permutations, `gnb`", "region", PEER, 50, ["gnb", "none", "region", 100])
@@ -118,14 +118,14 @@ def permutations(decoder, selector, name, sample):
 @case("1,000 permutations, two cores", "full", "ours on one core", 1.7)
 def permutation_cores():
     given = data("full")
-    jobs = (lambda n=n: bidsdecode.decode(*given, nprocs=n).score().null for n in (2, 1))
+    jobs = (lambda n=n: bidsdecode.decode(*given, selector="fisher", nprocs=n).score().null for n in (2, 1))
     return Race(*jobs, np.array_equal)
 
 
-@case("200 permutations, default pipeline", "10 × full", "ten times ours on full", 0.9)
+@case("200 permutations, `fisher` and `lda`", "10 × full", "ten times ours on full", 0.9)
 def permutation_growth():
     def job(*shape):
         given = arrays(*shape)
-        return lambda: bidsdecode.decode(*given, permutations=200).score().null.mean()
+        return lambda: bidsdecode.decode(*given, selector="fisher", permutations=200).score().null.mean()
 
     return Race(job(*SHAPES["10 × full"]), job(576, 40_000, 3), lambda a, b: abs(a - b) < 0.01, 0.1)

@@ -49,6 +49,7 @@ def group_growth():
 def group_across():
     root, (X, y, _, _) = cohort(20), patterns("full")
     how = ("--cv", "subject", "--name", "across", "--source", "default", "--permutations", "0")
+    how += ("--selector", "fisher")
 
     def peer():
         start = time.perf_counter()

@@ -61,7 +61,7 @@ def patterns(name):
     """Run-centred LSS patterns, labels, runs and geometry of a study's first participant."""
 
     def make(root):
-        bidsdecode.run(study(name), root, permutations=0, participant_label="01")
+        bidsdecode.run(study(name), root, estimator="lss", permutations=0, participant_label="01")
         X, trials, _ = saved_patterns(root)[0]
         for rows in bidsdecode.members(trials.runs()):
             X[rows] -= X[rows].mean(axis=0)

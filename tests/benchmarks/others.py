@@ -95,7 +95,7 @@ def continuous():
         return np.corrcoef(y, cross_val_predict(model, X, y, **how))[0, 1]
 
     return Race(
-        lambda: bidsdecode.decode(X, y, runs, permutations=0).score("r").value,
+        lambda: bidsdecode.decode(X, y, runs, selector="fisher", permutations=0).score("r").value,
         peer,
         lambda a, b: abs(a - b) < 0.05,
     )
@@ -139,6 +139,7 @@ def timecourse():
     def ours():
         with scratch() as out:
             how = ("--analysis", "timecourse", "--permutations", "0", "--skip-reports")
+            how += ("--estimator", "lss", "--selector", "fisher")
             command(root, out, "participant", *how)
             scores = read_tsv(one(out, "*_scores.tsv"))
             return scores.query("metric == 'accuracy'")["value"].max()
