@@ -118,7 +118,10 @@ def permutations(decoder, selector, name, sample):
 @case("1,000 permutations, two cores", "full", "ours on one core", 1.7)
 def permutation_cores():
     given = data("full")
-    jobs = (lambda n=n: bidsdecode.decode(*given, selector="fisher", nprocs=n).score().null for n in (2, 1))
+    jobs = (
+        lambda n=n: bidsdecode.decode(*given, selector="fisher", nprocs=n).score().null
+        for n in (2, 1)
+    )
     return Race(*jobs, np.array_equal)
 
 
@@ -126,6 +129,8 @@ def permutation_cores():
 def permutation_growth():
     def job(*shape):
         given = arrays(*shape)
-        return lambda: bidsdecode.decode(*given, selector="fisher", permutations=200).score().null.mean()
+        return lambda: (
+            bidsdecode.decode(*given, selector="fisher", permutations=200).score().null.mean()
+        )
 
     return Race(job(*SHAPES["10 × full"]), job(576, 40_000, 3), lambda a, b: abs(a - b) < 0.01, 0.1)
