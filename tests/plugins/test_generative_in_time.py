@@ -99,3 +99,25 @@ def test_factors_train_the_model_in_other_folds_too(tmp_path, cv):
 def test_folds_that_the_design_cannot_give_are_refused(tmp_path):
     with pytest.raises(bidsdecode.DataError, match="only one run"):
         generate(tmp_path, *make("one run", 0, 0), cv="run")
+
+
+def adapting(seed, people, size):
+    """Items with a high first feature tend to come late, and all responses fade over each run."""
+    rng = np.random.default_rng(seed)
+    features, fading = rng.normal(size=(24, 3)), rng.uniform(0.3, 1, 30)
+    code = size * features @ rng.normal(size=(3, 30))
+    runs = [np.argsort(features[:, 0] + rng.normal(0, 1.8, 24)) for _ in range(4 * people)]
+    trend = np.outer(np.linspace(3, 0, 24), fading)
+    X = np.concatenate([code[run] + trend + rng.normal(size=(24, 30)) for run in runs])
+    number, words = np.repeat(np.arange(len(runs)), 24), [f"w{k:03}" for k in np.ravel(runs)]
+    columns = {"word": words, "run": number % 4, "participant": (number // 4).astype(str)}
+    return X, pd.DataFrame(columns).assign(onset=7.0 * (np.arange(len(X)) % 24)), features
+
+
+@pytest.mark.parametrize(("people", "cv"), [(1, "auto"), (5, "subject")])
+def test_a_trend_that_features_and_voxels_share_is_no_code(tmp_path, people, cv):
+    def p(seed, size):
+        return generate(tmp_path, *adapting(seed, people, size), cv=cv).scores[0].p
+
+    assert sum(p(seed, 0) <= 0.05 for seed in range(8)) <= 2
+    assert p(0, 0.5) == 0.05

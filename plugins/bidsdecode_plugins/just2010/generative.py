@@ -311,11 +311,13 @@ def _orders_unless_random(
     for who in dict.fromkeys(trials.participant[item >= 0].tolist()):
         own = (trials.participant == who) & (item >= 0)
         orders[who] = ItemOrder(trials.take(own), item[own], len(features))
-    values = features.to_numpy()
-    is_random = all(
-        one.is_mixed_afresh and not one.is_followed_by(values) for one in orders.values()
-    )
-    return {} if is_random else orders
+    is_mixed = all(one.is_mixed_afresh for one in orders.values())
+    if study.splitter.across_participants:
+        # What carries over between people is the order that they have in common.
+        common = ItemOrder(trials.take(item >= 0), item[item >= 0], len(features))
+        orders = dict.fromkeys(orders, common)
+    is_followed = any(one.is_followed_by(features.to_numpy()) for one in set(orders.values()))
+    return orders if is_followed or not is_mixed else {}
 
 
 def _scores(problem: Problem, matches: Matches, where: dict[str, str]) -> Results:

@@ -5,8 +5,9 @@ from functools import cached_property
 
 import numpy as np
 from scipy.sparse import csr_array
+from scipy.special import chdtrc
 
-from bidsdecode import Floats, Ints, Trials, members, numbers
+from bidsdecode import Floats, Ints, Trials, group_means, members, numbers
 
 #: Seconds after an event's end for which its response lasts.
 _RESPONSE = 32.0
@@ -19,11 +20,13 @@ _SHARED_BY_RUN = 0.1
 #: SDs above shuffled items, from which features count as following the order.
 _FOLLOWS = 3.5
 _SHUFFLES = 100
+#: The p-value from which features count as changing over the course of each run.
+_TRENDS = 0.001
 
 
 @dataclass(frozen=True, eq=False)
 class ItemOrder:
-    """trials: one participant's. item: (trials,), numbered from 0 to below ``count``."""
+    """trials: one participant's, or everyone's. item: (trials,), numbered from 0 to below ``count``."""
 
     trials: Trials
     item: Ints
@@ -66,7 +69,29 @@ class ItemOrder:
         item, adjoins = self.item[order], np.diff(runs[order]) == 0
         return self._typical_variety(item[:-1][adjoins], item[1:][adjoins]) > 1
 
+    @cached_property
+    def lateness(self) -> Floats:
+        """(trials,): the onset, z-scored within its run; 0 where it is unknown."""
+        lateness = np.zeros(len(self.item))
+        for rows in members(self.trials.runs()):
+            onset = self.trials.onset[rows]
+            if onset.std() > 0:
+                lateness[rows] = (onset - onset.mean()) / onset.std()
+        return lateness
+
     def is_followed_by(self, features: Floats) -> bool:
+        """Whether the features, (items, features), change with time or with their neighbours'."""
+        return self._has_trend(features) or self._has_like_neighbours(features)
+
+    def _has_trend(self, features: Floats) -> bool:
+        """Tests their summed squared covariances with time, by Satterthwaite's approximation."""
+        shown = features[self.item] - features[self.item].mean(axis=0)
+        variances = np.linalg.svd(shown, compute_uv=False) ** 2
+        scale = (variances**2).sum() / variances.sum()
+        statistic = ((self.lateness @ shown) ** 2).sum()
+        return bool(chdtrc(variances.sum() / scale, statistic / scale) < _TRENDS)
+
+    def _has_like_neighbours(self, features: Floats) -> bool:
         """Whether items that came close together are more alike, or less, than random ones."""
         likeness = features @ features.T
         closeness = self.closeness - np.diag(np.diag(self.closeness))
@@ -81,7 +106,9 @@ class ItemOrder:
     def modes(self) -> Floats:
         """(items, items): in its columns, the independent shapes that noise takes over items."""
         centring = np.eye(self.count) - 1 / self.count
-        return np.linalg.eigh(centring @ self.closeness @ centring)[1]
+        # Drift and adaptation reach each item in proportion to how late it comes.
+        late = group_means(self.lateness[:, None], self.item, self.count)
+        return np.linalg.eigh(centring @ (self.closeness + late @ late.T) @ centring)[1]
 
     def surrogate(self, features: Floats, signs: Floats) -> Floats:
         """Other centred features, (items, features), that are just as smooth or blocked.
